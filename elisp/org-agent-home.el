@@ -1,0 +1,267 @@
+;;; org-agent-home.el --- The agent's own files, written under a lock -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; Several Emacsen and the command line may share one home.  Each writes it
+;; only while it holds the lock: a symbolic link, which is made atomically
+;; and names its holder.
+;;
+;; The files are UTF-8 with Unix line ends, and only their owner may read them.
+
+;;; Code:
+
+(require 'org-agent-core)
+
+(define-error 'org-agent-home-busy "The home of org-agent is locked" 'user-error)
+
+(defconst org-agent-home--patience 3.0
+  "How many seconds to wait for the lock.")
+
+(defconst org-agent-home--foreign-lease 60
+  "After how many seconds a lock that was taken on another host is void.")
+
+(defvar org-agent-home--locked nil
+  "The path of the lock, while this Emacs holds it.")
+
+;;;; Processes
+
+(defun org-agent-host ()
+  "Return a short name for this machine that is safe as a file name."
+  (let ((name (replace-regexp-in-string
+               "[^a-z0-9_-]" "-" (downcase (or (car (split-string (system-name) "\\." t)) "")))))
+    (if (string-empty-p name) "localhost" name)))
+
+(defun org-agent-home--program (pid)
+  "Return a word for the program of the process PID, or nil if it is gone."
+  (let* ((default-directory "/")
+         (attributes (process-attributes pid)))
+    (and attributes
+         (not (equal (alist-get 'state attributes) "Z"))
+         (substring (md5 (or (alist-get 'comm attributes) "") nil nil 'utf-8) 0 8))))
+
+(defvar org-agent-home--self nil
+  "The value of `org-agent-home-process', once it is known.")
+
+(defun org-agent-home-process ()
+  "Return a word for this Emacs that no other process has."
+  (or org-agent-home--self
+      (setq org-agent-home--self
+            (format "%s.%d.%s.%s" (org-agent-host) (emacs-pid)
+                    (org-agent-home--program (emacs-pid))
+                    (format-time-string "%s%6N")))))
+
+(defun org-agent-home-other-process-p (process)
+  "Return non-nil if PROCESS is another live Emacs on this host.
+PROCESS is what `org-agent-home-process' gave there."
+  (pcase (split-string process "\\.")
+    (`(,host ,pid ,program ,_)
+     (and (equal host (org-agent-host))
+          (/= (string-to-number pid) (emacs-pid))
+          (equal program (org-agent-home--program (string-to-number pid)))))))
+
+;;;; The lock
+
+(defun org-agent-home--held-p (lock holder)
+  "Return non-nil if HOLDER, whom LOCK names, may still be at work."
+  (if (string-prefix-p (concat (org-agent-host) ".") holder)
+      (org-agent-home-other-process-p holder)
+    (when-let* ((attributes (file-attributes lock)))
+      (< (float-time (time-since (file-attribute-modification-time attributes)))
+         org-agent-home--foreign-lease))))
+
+(defun org-agent-home--try-lock (lock)
+  "Take LOCK and return non-nil, unless a live process has it."
+  (condition-case nil
+      (progn (make-symbolic-link (org-agent-home-process) lock) t)
+    (file-already-exists
+     (let ((holder (file-symlink-p lock))
+           ;; Two that find the same dead holder must not both remove the
+           ;; lock: the slower would remove the one that the faster just made.
+           (breaking (concat lock "+")))
+       (when (and holder
+                  (not (org-agent-home--held-p lock holder))
+                  (org-agent-home--try-lock breaking))
+         (unwind-protect
+             (when (equal holder (file-symlink-p lock)) (delete-file lock))
+           (delete-file breaking))
+         (org-agent-home--try-lock lock))))))
+
+(defun org-agent-home-make-directory (directory)
+  "Make DIRECTORY and its parents, for their owner alone."
+  (unless (file-directory-p directory)
+    (with-file-modes #o700 (make-directory directory t))))
+
+(defun org-agent-home-call-with-lock (function)
+  "Call FUNCTION while no other process writes the home."
+  (let ((lock (expand-file-name "lock" org-agent-home))
+        (deadline (+ (float-time) org-agent-home--patience)))
+    (if (equal lock org-agent-home--locked)
+        (funcall function)
+      (org-agent-home-make-directory org-agent-home)
+      (unwind-protect
+          (progn
+            (while (not (org-agent-home--try-lock lock))
+              (when (> (float-time) deadline)
+                (signal 'org-agent-home-busy
+                        (list (format "%s is held by %s; try again when that Emacs is done"
+                                      lock (or (file-symlink-p lock) "a stray file")))))
+              (sleep-for (* 0.001 (1+ (random 8)))))
+            (let ((org-agent-home--locked lock))
+              (funcall function)))
+        (when (equal (file-symlink-p lock) (org-agent-home-process))
+          (delete-file lock))))))
+
+(defmacro org-agent-with-home-lock (&rest body)
+  "Run BODY while no other process writes the home.
+Uses may nest.  Signal `org-agent-home-busy' after a brief wait."
+  (declare (indent 0) (debug t))
+  `(org-agent-home-call-with-lock (lambda () ,@body)))
+
+;;;; Files
+
+(defun org-agent-home-read-file (path)
+  "Return the text of the UTF-8 file at PATH, or nil if there is none."
+  (with-temp-buffer
+    (condition-case nil
+        (let ((coding-system-for-read 'utf-8-unix))
+          (insert-file-contents path)
+          (buffer-string))
+      (file-missing nil))))
+
+(defun org-agent-home--write-region (text path &optional append)
+  "Write TEXT to PATH, at its end if APPEND, and do nothing else."
+  (let ((coding-system-for-write 'utf-8-unix)
+        (create-lockfiles nil)
+        (write-region-annotate-functions nil)
+        (write-region-post-annotation-function nil))
+    (with-file-modes #o600 (write-region text nil path append 'silent))))
+
+(defun org-agent-home-write-file (path text)
+  "Make TEXT the contents of PATH, so that no reader sees half of it."
+  (let ((temporary (format "%s.%s.%d.tmp" (file-name-directory path)
+                           (file-name-nondirectory path) (emacs-pid))))
+    (org-agent-home-make-directory (file-name-directory path))
+    (condition-case failure
+        (progn (org-agent-home--write-region text temporary)
+               (rename-file temporary path t))
+      (error (ignore-errors (delete-file temporary))
+             (signal (car failure) (cdr failure))))))
+
+(defun org-agent-home--buffer (path)
+  "Return the buffer that visits the true name PATH, or nil."
+  (let ((short (abbreviate-file-name path)))
+    (seq-find (lambda (buffer) (equal short (buffer-local-value 'buffer-file-truename buffer)))
+              (buffer-list))))
+
+(defun org-agent-home--follow (path addition write)
+  "Call WRITE to change PATH, and keep its buffer right.
+ADDITION is the text that is added at the end, if that is the whole change.
+A buffer with unsaved changes gets that too.  After any other change it is
+left alone, and Emacs asks the user before it is saved over the file."
+  (let* ((buffer (org-agent-home--buffer path))
+         (current (and buffer (verify-visited-file-modtime buffer))))
+    (funcall write)
+    (when buffer
+      (with-current-buffer buffer
+        (let ((modified (buffer-modified-p))
+              (inhibit-read-only t)
+              (create-lockfiles nil)
+              (deactivate-mark nil))
+          (when (or (not modified) (and current addition))
+            (set-visited-file-modtime)
+            (org-with-wide-buffer
+             (if (not (and current addition))
+                 (let ((coding-system-for-read 'utf-8-unix))
+                   (insert-file-contents path nil nil nil t))
+               (goto-char (point-max))
+               (when (and modified (not (bolp))) (insert "\n"))
+               (insert addition)))
+            (set-buffer-modified-p modified)))))))
+
+(defun org-agent-home-read (name)
+  "Return the saved text of the file NAME, or nil if there is none."
+  (org-agent-home-read-file (org-agent-path name)))
+
+(defun org-agent-home-write (name text)
+  "Make TEXT the whole of the file NAME."
+  (let ((path (file-truename (org-agent-path name))))
+    (org-agent-with-home-lock
+      (org-agent-home--follow path nil (lambda () (org-agent-home-write-file path text))))))
+
+(defun org-agent-home--ends-line-p (path size)
+  "Return non-nil if the file at PATH, of SIZE bytes, ends in a newline."
+  (with-temp-buffer
+    (insert-file-contents-literally path nil (1- size) size)
+    (eq (char-after) ?\n)))
+
+(defun org-agent-home-append (name text &optional header)
+  "Add TEXT to the file NAME, on a line of its own.
+HEADER comes first if the file is new."
+  (let ((path (file-truename (org-agent-path name))))
+    (org-agent-with-home-lock
+      (let* ((size (or (file-attribute-size (file-attributes path)) 0))
+             (addition (concat (cond ((zerop size) header)
+                                     ((not (org-agent-home--ends-line-p path size)) "\n"))
+                               text)))
+        (when (zerop size) (org-agent-home-make-directory (file-name-directory path)))
+        (org-agent-home--follow
+         path addition (lambda () (org-agent-home--write-region addition path t)))))))
+
+;;;; Inert text
+
+;; The zero width space is the escape character that Org's manual advises.
+
+(defun org-agent-home--break (regexp text)
+  "Return TEXT with a zero width space before the last character of each REGEXP."
+  (let ((case-fold-search t))
+    (replace-regexp-in-string
+     regexp (lambda (match) (concat (substring match 0 -1) "\u200b" (substring match -1)))
+     text t t)))
+
+(defconst org-agent-home--live-anywhere "%%(\\|local[ ]variables:\\|<[0-9]"
+  "What Emacs or the agenda acts on, even in a fixed-width line.")
+
+(defun org-agent-home-quote (text)
+  "Return TEXT as fixed-width Org lines, each with its newline.
+Nothing in them has a meaning to Org.  `org-agent-home-unquote' gives TEXT back."
+  (mapconcat (lambda (line) (if (string-empty-p line) ":\n" (concat ": " line "\n")))
+             (split-string (org-agent-home--break
+                            org-agent-home--live-anywhere
+                            (string-replace "\u200b" "\u200b\u200b" (substring-no-properties text)))
+                           "\n")
+             ""))
+
+(defun org-agent-home-unquote (lines)
+  "Return the text that `org-agent-home-quote' turned into LINES.
+LINES is a string or a list of strings."
+  (replace-regexp-in-string
+   "\u200b\\(\u200b?\\)" "\\1"
+   (mapconcat (lambda (line)
+                (if (string-match "\\`[ \t]*: ?" line) (substring line (match-end 0)) line))
+              (if (stringp lines) (split-string (string-remove-suffix "\n" lines) "\n") lines)
+              "\n")
+   t))
+
+(defun org-agent-home-title (text)
+  "Return TEXT as one line that is mere text in a heading or a property."
+  (let ((case-fold-search nil)
+        (line (org-agent-home--break
+               (concat org-agent-home--live-anywhere
+                       "\\|\\[[[#%/0-9]\\|{{\\|<<\\|\\(?:src\\|call\\)_\\|\\(?:elisp\\|shell\\):"
+                       "\\|\\(?:scheduled\\|deadline\\|closed\\|clock\\):\\|-\\*")
+               (string-trim (replace-regexp-in-string
+                             "[\0- \177\u0085\u2028\u2029]+" " " (substring-no-properties text))))))
+    (concat (and (or (string-match-p "\\`\\(?:COMMENT\\|[[:upper:]]\\{2,\\}\\(?: \\|\\'\\)\\)" line)
+                     (seq-some (lambda (sequence)
+                                 (seq-some (lambda (keyword)
+                                             (string-prefix-p
+                                              (concat (car (split-string keyword "(")) " ")
+                                              (concat line " ")))
+                                           (cdr-safe sequence)))
+                               (default-value 'org-todo-keywords)))
+                 "\u200b")
+            line
+            (and (string-match-p "\\(?:\\`\\| \\):[^ ]+:\\'" line) "\u200b"))))
+
+(provide 'org-agent-home)
+;;; org-agent-home.el ends here
