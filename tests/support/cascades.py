@@ -1,0 +1,58 @@
+"""A cascade with the shipped connectors, a clock that only tests move, and an in-memory ledger."""
+
+import re
+from pathlib import Path
+
+from org_agent.think.cascade import Cascade
+from org_agent.think.connectors import Connector
+from org_agent.think.request import Message, NoAnswer, Request
+
+SKILLS = Path(__file__).parents[2] / "skills"
+PROVIDERS = ("openai", "anthropic", "local")
+
+
+def shipped(name):
+    """The skill's Python, with blank lines in place of its prose."""
+    path = SKILLS / f"{name}.org"
+    pieces = re.split(r"(?m)^#\+(?:begin_src python|end_src)$", path.read_text())
+    source = "".join(text if n % 2 else "\n" * text.count("\n") for n, text in enumerate(pieces))
+    return Connector(name, source, str(path))
+
+
+def request(text="Where does this go?", **fields):
+    usual = {"system": "Be brief.", "messages": (Message("user", text),), "skill": "inbox"}
+    return Request(**usual | fields)
+
+
+class Rig:
+    def __init__(self, env, secret=lambda host: None):
+        self.now = 0.0
+        self.calls, self.notices = [], []
+        self.connectors = {name: shipped(name) for name in PROVIDERS}
+        self.cascade = Cascade(
+            env,
+            lambda: self.connectors,
+            record=self.calls.append,
+            spent_today=self.spent,
+            notify=self.notices.append,
+            secret=secret,
+            clock=lambda: self.now,
+        )
+
+    def spent(self):
+        return sum(call.input_tokens + call.output_tokens for call in self.calls if not call.local)
+
+    def ask(self, *text, local_only=False, cancelled=None, **fields):
+        asked = request(*text, **fields)
+        return self.cascade.complete(asked, local_only=local_only, cancelled=cancelled)
+
+    def fail(self, *text, **fields):
+        """The NoAnswer that the request must raise."""
+        try:
+            reply = self.ask(*text, **fields)
+        except NoAnswer as error:
+            return error
+        raise AssertionError(f"expected no answer, got {reply}")
+
+    def kinds(self, *text, **fields):
+        return [failure.kind for failure in self.fail(*text, **fields).failures]
