@@ -1,0 +1,228 @@
+;;; org-agent-settings.el --- The user's Org settings, for the kernel -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; The kernel reads Org as this Emacs does, so it needs the settings that
+;; change how Org reads, and the files that the user works with.  Gathering
+;; them visits no file, asks nothing and leaves remote files out.
+
+;;; Code:
+
+(require 'cl-lib)
+(require 'org-agent-core)
+
+(defun org-agent-settings--value (symbol &optional fallback)
+  "Return the global value of SYMBOL, or FALLBACK while it has none."
+  (if (default-boundp symbol) (default-value symbol) fallback))
+
+(defun org-agent-settings--strings (list)
+  "Return the strings in LIST."
+  (and (proper-list-p list) (seq-filter #'stringp list)))
+
+(defun org-agent-settings--pairs (alist)
+  "Return the elements of ALIST that pair two strings, as lists."
+  (delq nil (mapcar (pcase-lambda (`(,key . ,value))
+                      (and (stringp key) (stringp value) (list key value)))
+                    alist)))
+
+(defun org-agent-settings--inheritance (value)
+  "Return VALUE, an inheritance setting, as a list, a regexp or a boolean."
+  (cond ((consp value) (org-agent-settings--strings value))
+        ((stringp value) value)
+        (t (and value t))))
+
+;;;; Files
+
+(defun org-agent-settings--local (file)
+  "Return FILE expanded in the Org directory, or nil unless it is a local name."
+  (and (org-string-nw-p file)
+       (not (file-remote-p file))
+       (expand-file-name file (org-agent-directory))))
+
+(defun org-agent-settings--names (files)
+  "Return the kernel's names for those of FILES that are local and not encrypted."
+  (delete-dups
+   (delq nil (mapcar (lambda (file)
+                       (when-let* ((path (org-agent-settings--local file)))
+                         (and (not (string-suffix-p ".gpg" path t))
+                              (org-agent-name path))))
+                     files))))
+
+(defun org-agent-settings--resolve (files)
+  "Return the list of files that FILES stands for.
+FILES is a file, a list of them, or a function or variable that gives
+either.  A function that fails or wants to ask stands for none."
+  (let ((value (cond ((functionp files)
+                      (let ((inhibit-interaction t))
+                        (ignore-errors (save-current-buffer (funcall files)))))
+                     ((symbolp files) (org-agent-settings--value files))
+                     (t files))))
+    (org-agent-settings--strings (if (listp value) value (list value)))))
+
+(defun org-agent-settings--agenda-paths ()
+  "Return the local files and folders that the option `org-agenda-files' lists."
+  (let ((listed (default-value 'org-agenda-files)))
+    (delq nil
+          (mapcar #'org-agent-settings--local
+                  (if (listp listed)
+                      listed
+                    (when (and (org-agent-settings--local listed) (file-readable-p listed))
+                      (with-temp-buffer
+                        (insert-file-contents listed)
+                        (mapcar #'substitute-env-vars
+                                (split-string (buffer-string) "[\r\n]" t "[ \t]+")))))))))
+
+(defun org-agent-settings--agenda-files ()
+  "Return the names of the agenda files, whatever restriction is in force."
+  (org-agent-settings--names
+   (mapcan (lambda (path)
+             (if (file-directory-p path)
+                 (ignore-error file-error (directory-files path t org-agenda-file-regexp))
+               (list path)))
+           (org-agent-settings--agenda-paths))))
+
+(defun org-agent-settings--org-names (files)
+  "Return the kernel's names for those of FILES that end in .org."
+  (org-agent-settings--names
+   (seq-filter (lambda (file) (and (stringp file) (string-suffix-p ".org" file))) files)))
+
+(defun org-agent-settings--capture-files ()
+  "Return the names of the notes file and of the files that templates capture to.
+A target that is a function is not called: it may ask, or create a file."
+  (org-agent-settings--org-names
+   (cons org-default-notes-file
+         (mapcar (lambda (template)
+                   (pcase template
+                     (`(,_ ,_ ,_ (,kind ,file . ,_) . ,_)
+                      (and (symbolp kind)
+                           (string-prefix-p "file" (symbol-name kind))
+                           (if (symbolp file) (org-agent-settings--value file) file)))))
+                 (org-agent-settings--value 'org-capture-templates)))))
+
+(defun org-agent-settings--refile-rules (agenda captures)
+  "Return `org-refile-targets' as a list of (NAMES KIND VALUE).
+AGENDA names the agenda files.  CAPTURES names the files that captures
+go to, which stand in for the current buffer."
+  (delq nil
+        (mapcar (lambda (target)
+                  (pcase target
+                    ((and `(,files ,(and kind (or :level :maxlevel :tag :todo :regexp)) . ,rest)
+                          (let value (if (consp rest) (car rest) rest))
+                          (guard (if (memq kind '(:level :maxlevel))
+                                     (integerp value)
+                                   (stringp value))))
+                     (list (pcase files
+                             ('nil captures)
+                             ('org-agenda-files agenda)
+                             (_ (org-agent-settings--names (org-agent-settings--resolve files))))
+                           (substring (symbol-name kind) 1)
+                           value))))
+                (org-agent-settings--value 'org-refile-targets))))
+
+(defun org-agent-settings--folder (symbol)
+  "Return the true name of the local folder that the option SYMBOL names, if any."
+  (let ((value (org-agent-settings--value symbol)))
+    (when-let* ((path (org-agent-settings--local (if (consp value) (car value) value))))
+      (file-name-as-directory (file-truename path)))))
+
+(defun org-agent-settings--private-paths ()
+  "Return `org-agent-private-paths', each also as its true name."
+  (delete-dups
+   (mapcan (lambda (pattern)
+             (when-let* ((path (org-agent-settings--local pattern)))
+               (list (if (string-prefix-p "~" pattern) path pattern) (file-truename path))))
+           org-agent-private-paths)))
+
+;;;; How Org reads
+
+(defun org-agent-settings--keywords ()
+  "Return the sequences of `org-todo-keywords', each a list of strings."
+  (let ((sequences (default-value 'org-todo-keywords)))
+    (delq nil (mapcar #'org-agent-settings--strings
+                      (if (stringp (car sequences)) (list sequences) sequences)))))
+
+(defun org-agent-settings--crypt-tags ()
+  "Return the tags that mark an entry as encrypted: crypt, and the user's own."
+  (let ((matcher (concat "+" (org-agent-settings--value 'org-crypt-tag-matcher)))
+        (tags (list "crypt"))
+        (start 0))
+    (while (string-match "[+&|]\\([[:alnum:]_@#%]+\\)" matcher start)
+      (push (match-string 1 matcher) tags)
+      (setq start (match-end 0)))
+    (delete-dups (nreverse tags))))
+
+(defun org-agent-settings--stuck-projects ()
+  "Return `org-stuck-projects' if the user has changed it."
+  (let ((value (org-agent-settings--value 'org-stuck-projects)))
+    (and value
+         (not (equal value (eval (car (get 'org-stuck-projects 'standard-value)) t)))
+         (vector (nth 0 value) (nth 1 value) (nth 2 value) (nth 3 value)))))
+
+(defun org-agent-settings--dialect ()
+  "Return the settings that change what the text of a file means."
+  (list :todo_keywords (org-agent-settings--keywords)
+        :priorities (list org-priority-highest org-priority-lowest org-priority-default)
+        :odd_levels (and org-odd-levels-only t)
+        :inline_task_level (and (featurep 'org-inlinetask)
+                                (org-agent-settings--value 'org-inlinetask-min-level))
+        :tag_inheritance (org-agent-settings--inheritance org-use-tag-inheritance)
+        :uninherited_tags (org-agent-settings--strings org-tags-exclude-from-inheritance)
+        :tag_groups (org-tag-alist-to-groups (append org-tag-persistent-alist org-tag-alist))
+        :group_tags (and org-group-tags t)
+        :property_inheritance (org-agent-settings--inheritance org-use-property-inheritance)
+        :global_properties (org-agent-settings--pairs org-global-properties)
+        :link_abbreviations (org-agent-settings--pairs org-link-abbrev-alist)
+        :crypt_tags (org-agent-settings--crypt-tags)
+        :archive_location org-archive-location))
+
+(defun org-agent-settings--behavior ()
+  "Return the settings that change how Org edits, and what its agenda shows."
+  (cl-flet ((flag (symbol) (and (org-agent-settings--value symbol) t)))
+    (list :tags_column org-tags-column
+          :reverse_note_order (eq org-reverse-note-order t)
+          :adapt_indentation (eq org-adapt-indentation t)
+          :enforce_todo_dependencies (flag 'org-enforce-todo-dependencies)
+          :enforce_checkbox_dependencies (flag 'org-enforce-todo-checkbox-dependencies)
+          :date_style (symbol-name (org-agent-settings--value 'calendar-date-style 'american))
+          :stuck_projects (org-agent-settings--stuck-projects)
+          :deadline_warning_days org-deadline-warning-days
+          :scheduled_delay_days org-scheduled-delay-days
+          :scheduled_past_days (org-agent-settings--value 'org-scheduled-past-days)
+          :deadline_past_days (org-agent-settings--value 'org-deadline-past-days)
+          :skip_scheduled_if_done (flag 'org-agenda-skip-scheduled-if-done)
+          :skip_deadline_if_done (flag 'org-agenda-skip-deadline-if-done)
+          :skip_timestamp_if_done (flag 'org-agenda-skip-timestamp-if-done)
+          :habits (or (featurep 'org-habit) (and (memq 'org-habit org-modules) t)))))
+
+(defun org-agent-settings ()
+  "Return the user's settings as a plist for `org-agent-encode'."
+  (when (file-remote-p org-directory)
+    (user-error "The Org directory %s is remote; set `org-directory' to a local folder"
+                org-directory))
+  ;; A buffer of its own has none of a file's settings, and a local directory.
+  (with-temp-buffer
+    (setq default-directory (org-agent-directory))
+    (let* ((agenda (org-agent-settings--agenda-files))
+           (captures (org-agent-settings--capture-files))
+           (rules (org-agent-settings--refile-rules agenda captures))
+           (roam (org-agent-settings--folder 'org-roam-directory))
+           (folders (delq nil (list roam (org-agent-settings--folder 'denote-directory)))))
+      (append
+       (list :directory (org-agent-directory)
+             :home (org-agent-memory-directory)
+             :directories (seq-remove (apply-partially #'string-prefix-p (org-agent-directory))
+                                      (delete-dups folders))
+             :files (seq-filter #'file-name-absolute-p
+                                (delete-dups (apply #'append agenda captures
+                                                    (append (mapcar #'car rules) '(nil)))))
+             :agenda_files agenda
+             :notes_file (car (org-agent-settings--org-names (list org-default-notes-file)))
+             :roam_directory roam
+             :refile_targets rules
+             :private_tags (org-agent-settings--strings org-agent-private-tags)
+             :private_paths (org-agent-settings--private-paths))
+       (org-agent-settings--dialect)
+       (org-agent-settings--behavior)))))
+
+(provide 'org-agent-settings)
+;;; org-agent-settings.el ends here

@@ -1,0 +1,48 @@
+"""org-agent index: bring the outline and the word index up to date."""
+
+import json
+import sys
+
+from org_agent.store import DiskFeeder, Entry, Store
+from org_agent.store.settings import HOME
+
+
+def run(store: Store, feeder: DiskFeeder, *, as_json: bool) -> int:
+    """Load the store, and print a summary or one line of JSON for each heading."""
+    feeder.load()
+    documents = store.snapshot().documents
+    names = [name for name in documents if not name.startswith(HOME)]
+    if as_json:
+        for name in sorted([*names, *feeder.aliases]):
+            document = documents.get(feeder.aliases.get(name, name))
+            if document and not document.archive:
+                sys.stdout.writelines(_line(name, entry) for entry in document.entries)
+    else:
+        headings = sum(documents[name].count for name in names)
+        print(f"{_count(headings, 'heading')} in {_count(len(names), 'file')}")
+    for name, problem in sorted(store.problems.items()):
+        print(f"org-agent: skipped {name}: {problem}", file=sys.stderr)
+    return 0
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _line(name: str, entry: Entry) -> str:
+    fields = {
+        "file": name,
+        "line": entry.line,
+        "level": entry.level,
+        "todo": entry.todo,
+        "done": entry.done,
+        "priority": entry.priority,
+        "title": entry.title,
+        "tags": entry.tags,
+        "all_tags": entry.all_tags,
+        "scheduled": entry.scheduled,
+        "deadline": entry.deadline,
+        "closed": entry.closed,
+        "properties": dict(entry.properties),
+    }
+    return json.dumps(fields) + "\n"

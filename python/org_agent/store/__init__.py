@@ -1,0 +1,19 @@
+"""The picture of the Org tree that rules check against.  It imports nothing else of ours."""
+
+from .disk import DiskFeeder
+from .document import Document
+from .entry import Entry
+from .match import MatchError
+from .settings import OrgSettings
+from .snapshot import Snapshot
+from .store import Store
+
+__all__ = [
+    "DiskFeeder",
+    "Document",
+    "Entry",
+    "MatchError",
+    "OrgSettings",
+    "Snapshot",
+    "Store",
+]

@@ -1,0 +1,210 @@
+"""An entry: a heading with its own text, or the top of a file.
+
+The heading line is read with the outline; everything below it is read when asked for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, NamedTuple
+
+from .syntax import after_top_comments, read_drawer, read_planning, without_cookies
+
+if TYPE_CHECKING:
+    from .document import Document
+
+
+class Scope(NamedTuple):
+    """What tags make of an entry.  Most entries share their parent's."""
+
+    all_tags: tuple[str, ...]
+    inheritable: tuple[str, ...]
+    private: bool
+    encrypted: bool
+    archived: bool
+
+
+class _Head(NamedTuple):
+    """What lies between the heading line and the body."""
+
+    planning: Mapping[str, str | None]
+    properties: Mapping[str, str]
+    adding: frozenset[str]
+
+
+_NOTHING: Mapping[str, str] = MappingProxyType({})
+_BARE = _Head(_NOTHING, _NOTHING, frozenset())
+
+
+class Entry:
+    """Never changed once its document has made it.  Entries are equal only to themselves."""
+
+    __slots__ = (
+        "_body_start",
+        "_head",
+        "children",
+        "commented",
+        "document",
+        "done",
+        "end",
+        "level",
+        "line",
+        "parent",
+        "priority",
+        "scope",
+        "stars",
+        "start",
+        "tags",
+        "title",
+        "todo",
+    )
+
+    document: Document
+    line: int
+    level: int
+    stars: int
+    todo: str | None
+    done: bool
+    priority: str | None
+    commented: bool
+    title: str
+    tags: tuple[str, ...]
+    parent: Entry | None
+    children: Sequence[Entry]
+    scope: Scope
+    start: int  # The own text is document.data[start:end].
+    end: int
+    _head: _Head
+    _body_start: int
+
+    def __repr__(self) -> str:
+        return f"<Entry {self.file}:{self.line}>"
+
+    @property
+    def file(self) -> str:
+        return self.document.name
+
+    @property
+    def all_tags(self) -> tuple[str, ...]:
+        return self.scope.all_tags
+
+    @property
+    def private(self) -> bool:
+        return self.scope.private
+
+    @property
+    def encrypted(self) -> bool:
+        return self.scope.encrypted
+
+    @property
+    def concealed(self) -> bool:
+        """Whether even the heading is part of what an encrypted entry above it hides."""
+        return self.parent is not None and self.parent.scope.encrypted
+
+    @property
+    def archived(self) -> bool:
+        return self.scope.archived
+
+    @property
+    def text(self) -> str:
+        return self.document.data[self.start : self.end].decode()
+
+    @property
+    def body(self) -> str:
+        if self.scope.encrypted:
+            return ""
+        self._read_head()
+        return self.text[self._body_start :]
+
+    @property
+    def scheduled(self) -> str | None:
+        return self._read_head().planning.get("SCHEDULED")
+
+    @property
+    def deadline(self) -> str | None:
+        return self._read_head().planning.get("DEADLINE")
+
+    @property
+    def closed(self) -> str | None:
+        return self._read_head().planning.get("CLOSED")
+
+    @property
+    def properties(self) -> Mapping[str, str]:
+        return self._read_head().properties
+
+    @property
+    def id(self) -> str | None:
+        """The ID property; for a file without one, its Denote identifier."""
+        own = self.properties.get("ID")
+        if own and own != "nil":
+            return own
+        return None if self.parent else self.document.identifier
+
+    @property
+    def category(self) -> str:
+        value = self._inherited("CATEGORY", self.document.options.category)
+        return self.document.stem if value is None else value
+
+    @property
+    def olp(self) -> tuple[str, ...]:
+        titles = [without_cookies(entry.title) for entry in self.lineage() if entry.parent]
+        return tuple(reversed(titles))
+
+    def get(self, key: str) -> str | None:
+        """A property's value, inherited if the user's settings say so.  As in Org, nil is none."""
+        key = key.upper()
+        if key == "CATEGORY":
+            return self.category
+        if self.document.dialect.inherits_property(key):
+            value = self._inherited(key, self.document.options.properties.get(key))
+        else:
+            value = self.properties.get(key)
+        return None if value == "nil" else value
+
+    def lineage(self) -> Iterator[Entry]:
+        """This entry, then each one above it, up to the file."""
+        entry: Entry | None = self
+        while entry:
+            yield entry
+            entry = entry.parent
+
+    def subtree(self) -> Iterator[Entry]:
+        waiting = [self]
+        while waiting:
+            entry = waiting.pop()
+            yield entry
+            waiting.extend(reversed(entry.children))
+
+    def _inherited(self, key: str, default: str | None) -> str | None:
+        values = []
+        for entry in self.lineage():
+            head = entry._read_head()
+            if key in head.properties:
+                values.append(head.properties[key])
+                if key not in head.adding:
+                    break
+        else:
+            values += [] if default is None else [default]
+        return " ".join(reversed(values)) if values else None
+
+    def _read_head(self) -> _Head:
+        try:
+            return self._head
+        except AttributeError:
+            pass
+        text = self.text
+        planning: Mapping[str, str | None] = _NOTHING
+        if self.parent:
+            planning, end = read_planning(text, text.find("\n") + 1 or len(text))
+            drawer = read_drawer(text, end)
+        else:
+            drawer, end = read_drawer(text, after_top_comments(text)), 0
+        head = _BARE._replace(planning=planning) if planning else _BARE
+        if drawer:
+            values, adding, end = drawer
+            head = _Head(planning or _NOTHING, MappingProxyType(values), adding or _BARE.adding)
+        # Another thread that finds the head must find the start of the body too.
+        self._body_start = end
+        self._head = head
+        return head

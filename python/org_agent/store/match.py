@@ -1,0 +1,199 @@
+"""Org's match syntax, such as +work-someday+Effort>1/TODO, as org-map-entries reads it.
+
+Where Org skips what it cannot read, and so matches too much, this names the place.
+"""
+
+import operator
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, NoReturn
+
+from .document import Document
+from .entry import Entry
+from .regexp import RegexpError, emacs_regexp
+from .settings import OrgSettings
+from .special import moment, number, property_reader
+from .syntax import is_alnum
+
+MAX_LENGTH = 10000
+
+Test = Callable[[Entry], object]
+
+_TERM = re.compile(
+    r"""(?P<sign>&?[-+:]?)
+        (?: \{(?P<regexp>[^}]+)\}
+          | (?P<key>(?:\w|\\\S)++) (?P<operator><>|[<=>]=?|[!/]=) (?P<present>\*?)
+            (?P<value>\{[^}]+\} | "[^"]*" | -?[.0-9]+(?:[eE][-+]?[0-9]+)?)
+          | (?P<tag>(?:[\w@\#%]|[^\0-\x7f\s])+) )""",
+    re.VERBOSE,
+)
+_TIME = re.compile(r'"[\[<](?:[0-9]|now|today|tomorrow|yesterday|[+-][0-9]+[hdmwy]).*[\]>]"')
+_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
+    "<": operator.lt,
+    ">": operator.gt,
+    "<=": operator.le,
+    ">=": operator.ge,
+    **dict.fromkeys(("=", "=="), operator.eq),
+    **dict.fromkeys(("<>", "!=", "/="), operator.ne),
+}
+
+
+class MatchError(ValueError):
+    """The query is not in Org's match syntax."""
+
+
+class _Clause(NamedTuple):
+    """Terms that must all hold.  The shared ones depend on keyword and tags alone."""
+
+    shared: list[Test]
+    own: list[Test]
+
+
+class Query:
+    def __init__(self, source: str, settings: OrgSettings) -> None:
+        if len(source) > MAX_LENGTH:
+            raise MatchError(f"a match has at most {MAX_LENGTH} characters; shorten it")
+        self._source, self._settings = source, settings
+        self._clauses, end = self._alternatives(0, self._term)
+        self._states = [_Clause([], [])]
+        self._open_only = False
+        if slash := re.compile("/+(!?)").match(source, end):
+            self._open_only = bool(slash[1])
+            self._states, end = self._alternatives(slash.end(), self._state)
+        if end < len(source):
+            self._fail(end, "a match has one / at most")
+
+    def accepts(self, entry: Entry) -> bool:
+        return any(all(test(entry) for test in own) for own in self._remaining(entry))
+
+    def select(self, documents: Iterable[Document]) -> list[Entry]:
+        selected: list[Entry] = []
+        known: dict[object, list[list[Test]]] = {}
+        for document in documents:
+            found: list[Entry] = []
+            groups = document.options.tag_groups
+            for kind in document.kinds:
+                first = kind[0]
+                key = (first.todo, first.done, first.scope.all_tags, groups)
+                if (left := known.get(key)) is None:
+                    left = known[key] = self._remaining(first)
+                if not left:
+                    continue
+                if all(left):
+                    found += (e for e in kind if any(all(t(e) for t in own) for own in left))
+                else:
+                    found += kind
+            selected += sorted(found, key=operator.attrgetter("line"))
+        return selected
+
+    def _remaining(self, entry: Entry) -> list[list[Test]]:
+        """What is left to test of each clause that the entry's keyword and tags satisfy."""
+        if self._open_only and (entry.done or not entry.todo):
+            return []
+        if not any(all(test(entry) for test in state.shared) for state in self._states):
+            return []
+        return [own for shared, own in self._clauses if all(test(entry) for test in shared)]
+
+    def _alternatives(
+        self, position: int, read: Callable[[re.Match[str]], tuple[Test, bool]]
+    ) -> tuple[list[_Clause], int]:
+        source, clauses = self._source, [_Clause([], [])]
+        while position < len(source) and source[position] != "/":
+            if source[position] == "|":
+                if not any(clauses[-1]):
+                    self._fail(position, "| needs a term before it")
+                clauses.append(_Clause([], []))
+                position += 1
+            elif term := _TERM.match(source, position):
+                test, shared = read(term)
+                tests = clauses[-1].shared if shared else clauses[-1].own
+                tests.append(_negated(test) if term["sign"].endswith("-") else test)
+                position = term.end()
+            elif source[position:].strip() in ("", ":"):
+                position = len(source)
+            else:
+                self._fail(position, _advice(source[position]))
+        return [clause for clause in clauses if any(clause)] or clauses, position
+
+    def _state(self, term: re.Match[str]) -> tuple[Test, bool]:
+        if term["key"]:
+            self._fail(term.start("key"), "only keywords may follow /; put this before it")
+        if term["regexp"]:
+            search = self._regexp(term["regexp"], term.start("regexp")).search
+            return lambda entry: entry.todo and search(entry.todo), True
+        return lambda entry: entry.todo == term["tag"], True
+
+    def _term(self, term: re.Match[str]) -> tuple[Test, bool]:
+        if term["regexp"]:
+            search = self._regexp(term["regexp"], term.start("regexp"), tags=True).search
+            return lambda entry: any(map(search, entry.all_tags)), True
+        if tag := term["tag"]:
+            for offset, character in enumerate(tag):
+                if not is_alnum(character) and character not in "_@#%":
+                    self._fail(term.start("tag") + offset, f"a tag cannot hold {character}")
+            return lambda entry: _has_tag(entry, tag), True
+        key = re.sub(r"\\(.)", r"\1", term["key"]).upper()
+        if key in ("BLOCKED", "CLOCKSUM", "CLOCKSUM_T"):
+            self._fail(term.start("key"), f"only Emacs can compute {key}; leave it out")
+        read, holds = property_reader(key, self._settings), self._comparison(term)
+        optional = not term["present"]
+
+        def test(entry: Entry) -> object:
+            value = read(entry)
+            return (optional or value is not None) and holds(value or "")
+
+        return test, key == "TODO"
+
+    def _comparison(self, term: re.Match[str]) -> Callable[[str], object]:
+        compare, value = _OPERATORS[term["operator"]], term["value"]
+        if value.startswith("{"):
+            search = self._regexp(value[1:-1], term.start("value") + 1).search
+            return lambda text: (search(text) is None) == (compare is operator.ne)
+        if _TIME.fullmatch(value):
+            then = moment(value[1:-1], relative=True)
+            if then is None:
+                self._fail(term.start("value"), 'write a time as "<2027-03-05>" or "<+2d>"')
+            return lambda text: (own := moment(text)) is not None and compare(own, then)
+        if value.startswith('"'):
+            return lambda text: compare(text, value[1:-1])
+        amount = number(value)
+        return lambda text: compare(number(text), amount)
+
+    def _regexp(self, source: str, position: int, *, tags: bool = False) -> re.Pattern[str]:
+        try:
+            return emacs_regexp(source, tags=tags)
+        except RegexpError as error:
+            self._fail(position, f"this is not an Emacs regexp that can be used: {error}")
+
+    def _fail(self, position: int, cause: str) -> NoReturn:
+        raise MatchError(f"match {self._source!r}, column {position + 1}: {cause}")
+
+
+def _negated(test: Test) -> Test:
+    return lambda entry: not test(entry)
+
+
+def _advice(character: str) -> str:
+    if character.isspace():
+        return "a match has no spaces; join terms with +, - or |"
+    if character in "()":
+        return "Org's match syntax has no parentheses; write a+c|b+c for (a|b)+c"
+    if character in "<=>!":
+        return 'compare a property with a number, a "string" or a {regexp}'
+    return "expected a tag, a {regexp} or a comparison such as LEVEL=2"
+
+
+def _has_tag(entry: Entry, tag: str) -> bool:
+    """Whether the entry has `tag` or, if that names a group, any tag in the group."""
+    groups = entry.document.options.tag_groups
+    if not any(group[0].lower() == tag.lower() for group in groups):
+        return tag in entry.all_tags
+    members = [tag]
+    for member in members:
+        inner = next((group[1:] for group in groups if group[0] == member), ())
+        members += [each for each in inner if each not in members]
+    either = r"\|".join(m[1:-1] if m.startswith("{") else rf"\<{m}\>" for m in members)
+    try:
+        return any(map(emacs_regexp(either, tags=True).search, entry.all_tags))
+    except RegexpError:
+        return not set(members).isdisjoint(entry.all_tags)

@@ -1,0 +1,245 @@
+"""The user's Emacs settings that change how Org reads, and the names of files.
+
+Everything here is lexical: the kernel may run where it cannot see the files.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from .regexp import RegexpError, emacs_regexp
+
+HOME = "home:"
+HOME_FOLDERS = ("memory", "skills")
+_RECORDS = tuple(f"{HOME}memory/{folder}/" for folder in ("journal", "proposals", "sent"))
+_SUFFIXES = (".org", ".org_archive")
+# Syncthing, Dropbox, Nextcloud and ownCloud, Seafile.
+_CONFLICT_COPY = re.compile(
+    r"\.sync-conflict-|\(.*conflicted copy.*\)|_conflict-\d{8}|\(SFConflict"
+)
+
+# All, none, those that match an Emacs regexp, or those listed.
+Inheritance = bool | str | tuple[str, ...]
+
+
+class RefileRule(NamedTuple):
+    """One element of org-refile-targets."""
+
+    files: tuple[str, ...]
+    kind: Literal["level", "maxlevel", "tag", "todo", "regexp"]
+    value: str | int
+
+
+class StuckProjects(NamedTuple):
+    """The four parts of org-stuck-projects."""
+
+    match: str
+    keywords: tuple[str, ...]
+    tags: tuple[str, ...]
+    regexp: str
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The settings that a document depends on: when they change it is read again."""
+
+    todo_keywords: tuple[tuple[str, ...], ...] = (("TODO", "DONE"),)
+    priorities: tuple[int, int, int] = (65, 67, 66)  # highest, lowest, default
+    odd_levels: bool = False
+    inline_task_level: int | None = None
+    tag_inheritance: Inheritance = True
+    uninherited_tags: tuple[str, ...] = ()
+    tag_groups: tuple[tuple[str, ...], ...] = ()  # each a group tag, then its members
+    group_tags: bool = True
+    property_inheritance: Inheritance = False
+    global_properties: tuple[tuple[str, str], ...] = ()
+    link_abbreviations: tuple[tuple[str, str], ...] = ()
+    crypt_tags: tuple[str, ...] = ("crypt",)
+    archive_location: str = "%s_archive::"
+
+    def inherits_tag(self, tag: str) -> bool:
+        # Org consults the exclusions only when inheritance is not a list.
+        if isinstance(self.tag_inheritance, tuple):
+            return tag in self.tag_inheritance
+        return tag not in self.uninherited_tags and _selects(self.tag_inheritance, tag)
+
+    def inherits_property(self, key: str) -> bool:
+        if isinstance(self.property_inheritance, tuple):
+            return key.upper() in map(str.upper, self.property_inheritance)
+        return _selects(self.property_inheritance, key)
+
+
+def _selects(choice: bool | str, name: str) -> bool:
+    try:
+        return choice if isinstance(choice, bool) else bool(emacs_regexp(choice).search(name))
+    except RegexpError:
+        return False
+
+
+@dataclass(frozen=True)
+class OrgSettings(Dialect):
+    """With `directory` alone: emacs -Q, every file an agenda file and a refile target."""
+
+    directory: str = "."
+    home: str | None = None
+    directories: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    agenda_files: tuple[str, ...] | None = None
+    notes_file: str | None = None
+    roam_directory: str | None = None
+    refile_targets: tuple[RefileRule, ...] | None = None
+    private_tags: tuple[str, ...] = ("private",)
+    private_paths: tuple[str, ...] = ()
+    tags_column: int = -77
+    reverse_note_order: bool = False
+    adapt_indentation: bool = False
+    enforce_todo_dependencies: bool = False
+    enforce_checkbox_dependencies: bool = False
+    date_style: Literal["american", "european", "iso"] = "american"
+    stuck_projects: StuckProjects | None = None
+    deadline_warning_days: int = 14
+    scheduled_delay_days: int = 0
+    scheduled_past_days: int = 10000
+    deadline_past_days: int = 10000
+    skip_scheduled_if_done: bool = False
+    skip_deadline_if_done: bool = False
+    skip_timestamp_if_done: bool = False
+    habits: bool = False
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "OrgSettings":
+        """Read what (org-agent-settings) gives.  Null is empty or false; absent is the default."""
+        values: dict[str, Any] = {}
+        for field in fields(cls):
+            if field.name not in data:
+                continue
+            value = _frozen(data[field.name])
+            if value is not None:
+                values[field.name] = value
+            elif isinstance(field.default, bool):
+                values[field.name] = False
+            elif isinstance(field.default, tuple) or field.name == "agenda_files":
+                values[field.name] = ()
+        if not values.get("directory"):
+            raise ValueError("the settings name no Org directory; set org-directory")
+        if rules := values.pop("refile_targets", None):
+            values["refile_targets"] = tuple(RefileRule(f or (), k, v) for f, k, v in rules)
+        if stuck := values.pop("stuck_projects", None):
+            match, keywords, tags, regexp = stuck
+            values["stuck_projects"] = StuckProjects(
+                match or "", keywords or (), tags or (), regexp or ""
+            )
+        return cls(**values)
+
+    @cached_property
+    def reading(self) -> tuple[object, ...]:
+        """Equal for two settings under which every text makes the same document."""
+        dialect = (getattr(self, field.name) for field in fields(Dialect))
+        return (*dialect, self._root, self._home, self.private_tags, self.private_paths)
+
+    def path(self, name: str) -> Path:
+        return Path(self._path(name))
+
+    def name(self, path: str | os.PathLike[str]) -> str:
+        """The name of the file at the absolute `path`."""
+        path = posixpath.normpath(path)
+        if self._home and path.startswith(tuple(f"{self._home}{f}/" for f in HOME_FOLDERS)):
+            return HOME + path.removeprefix(self._home)
+        return path.removeprefix(self._root)
+
+    def allows(self, name: str) -> bool:
+        """Whether a plan may touch or create the file `name`."""
+        return name.endswith(_SUFFIXES) and self.reads(name)
+
+    def reads(self, name: str) -> bool:
+        """Whether the file `name` belongs in the store."""
+        lower = name.lower()
+        if lower.endswith(".gpg") or lower.startswith(_RECORDS) or re.search(r"[\0-\x1f]", name):
+            return False
+        if name.startswith(HOME):
+            if not name.startswith(tuple(f"{HOME}{folder}/" for folder in HOME_FOLDERS)):
+                return False
+        elif name.startswith("~/") or self.name(self._path(name)) != name:
+            return False  # A file has one name; any other spelling could slip past a rule.
+        if _CONFLICT_COPY.search(name):
+            return False
+        if name.removesuffix("_archive") in self.named_files or name in self.named_files:
+            return True
+        inner = [name.removeprefix(HOME)]
+        if name.startswith("/"):
+            inner = [name.removeprefix(top) for top in self._others if name.startswith(top)]
+        return name.endswith(_SUFFIXES) and any(
+            all(part and not part.startswith(".") for part in path.split("/")) for path in inner
+        )
+
+    def is_private_path(self, name: str) -> bool:
+        """Whether a private pattern names this file, a folder above it or the file it archives."""
+        if not self.private_paths:
+            return False
+        spellings = {name, self._path(name)}
+        spellings |= {spelling.removesuffix("_archive") for spelling in spellings}
+        return any(
+            fnmatchcase(spelling.casefold(), pattern) or spelling.casefold() == pattern
+            for pattern in self._private_patterns
+            for spelling in spellings
+        )
+
+    def is_agenda_file(self, name: str) -> bool:
+        if self.agenda_files is None:
+            return not name.startswith(HOME) and not name.endswith("_archive")
+        return name in self._agenda
+
+    @cached_property
+    def named_files(self) -> frozenset[str]:
+        """The names of the files that a setting lists one by one."""
+        listed = (*self.files, *(self.agenda_files or ()), *filter(None, [self.notes_file]))
+        return frozenset(
+            name if name.startswith(HOME) else self.name(self._path(name)) for name in listed
+        )
+
+    @cached_property
+    def folders(self) -> tuple[str, ...]:
+        """The folders that are read whole, each ending in a slash."""
+        home = (f"{self._home}{folder}/" for folder in HOME_FOLDERS if self._home)
+        return (self._root, *self._others, *home)
+
+    def _path(self, name: str) -> str:
+        if name.startswith(HOME):
+            return (self._home or self._root + HOME) + name.removeprefix(HOME)
+        return posixpath.join(self._root, name)
+
+    @cached_property
+    def _root(self) -> str:
+        return _folder(self.directory)
+
+    @cached_property
+    def _home(self) -> str | None:
+        return _folder(self.home) if self.home else None
+
+    @cached_property
+    def _others(self) -> tuple[str, ...]:
+        return tuple(map(_folder, self.directories))
+
+    @cached_property
+    def _agenda(self) -> frozenset[str]:
+        return frozenset(self.agenda_files or ())
+
+    @cached_property
+    def _private_patterns(self) -> tuple[str, ...]:
+        whole = [posixpath.normpath(self._path(path)) for path in self.private_paths]
+        given = [*whole, *map(self.name, whole), *self.private_paths]
+        return tuple({(pattern + below).casefold() for pattern in given for below in ("", "/*")})
+
+
+def _folder(path: str) -> str:
+    return posixpath.abspath(path).rstrip("/") + "/"
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value

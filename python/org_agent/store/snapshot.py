@@ -1,0 +1,81 @@
+"""An unchanging view of every document, and the questions that it answers."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from types import MappingProxyType
+
+from .document import Document, encode
+from .entry import Entry
+from .match import Query
+from .regexp import RegexpError, emacs_regexp
+from .settings import HOME, OrgSettings, RefileRule
+
+
+class Snapshot:
+    def __init__(
+        self,
+        settings: OrgSettings,
+        documents: Mapping[str, Document],
+        setups: Mapping[str, str | None],
+    ) -> None:
+        self.settings = settings
+        self.documents: Mapping[str, Document] = MappingProxyType(
+            {name: documents[name] for name in sorted(documents)}
+        )
+        self._setups = setups
+
+    def by_id(self, id: str) -> list[Entry]:
+        """Every entry with this ID: real trees hold duplicates."""
+        return [entry for document in self.documents.values() for entry in document.by_id(id)]
+
+    def scan(self, name: str, text: str) -> Document:
+        """Read a text that is not in the store, with these settings and setup files."""
+        return Document(name, encode(text), self.settings, self._setups)
+
+    def replacing(self, documents: Iterable[Document]) -> "Snapshot":
+        changed = {document.name: document for document in documents}
+        return Snapshot(self.settings, {**self.documents, **changed}, self._setups)
+
+    def match(self, query: str, files: Iterable[str] | None = None) -> list[Entry]:
+        """The headings that Org's match syntax selects, by default in the agenda files."""
+        return Query(query, self.settings).select(self._documents(files))
+
+    def matches(self, query: str, entry: Entry) -> bool:
+        return Query(query, self.settings).accepts(entry)
+
+    def is_refile_target(self, entry: Entry) -> bool:
+        if entry.document.archive or entry.encrypted or entry.file.startswith(HOME):
+            return False
+        if self.settings.refile_targets is None:
+            return self.settings.is_agenda_file(entry.file)
+        rules = self._refile_rules.get(entry.file, ())
+        if entry.parent is None:
+            return bool(rules)
+        return bool(entry.title) and any(self._offers(rule, entry) for rule in rules)
+
+    def _documents(self, files: Iterable[str] | None) -> Iterator[Document]:
+        if files is None:
+            files = filter(self.settings.is_agenda_file, self.documents)
+        return (self.documents[name] for name in dict.fromkeys(files) if name in self.documents)
+
+    @cached_property
+    def _refile_rules(self) -> dict[str, list[RefileRule]]:
+        rules: dict[str, list[RefileRule]] = {}
+        for rule in self.settings.refile_targets or ():
+            for name in rule.files:
+                rules.setdefault(name, []).append(rule)
+        return rules
+
+    def _offers(self, rule: RefileRule, entry: Entry) -> bool:
+        if isinstance(rule.value, int):
+            stars = 2 * rule.value - 1 if self.settings.odd_levels else rule.value
+            return entry.stars == stars if rule.kind == "level" else entry.stars <= stars
+        heading = entry.text.partition("\n")[0]
+        if rule.kind == "tag":
+            return f":{rule.value}:" in heading
+        if rule.kind == "todo":
+            return heading.lstrip("*").lstrip().startswith((f"{rule.value} ", f"{rule.value}\t"))
+        try:
+            return bool(emacs_regexp(rule.value, fold=False).search(heading))
+        except RegexpError:
+            return False

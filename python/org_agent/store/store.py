@@ -1,0 +1,225 @@
+"""The store: takes names and texts from any feeder, and hands out snapshots.
+
+A buffer with unsaved changes outranks its file.  Listeners are called outside the lock.
+"""
+
+import gc
+import logging
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from .document import Document, digest_of, encode
+from .entry import Entry
+from .outline import depth
+from .settings import OrgSettings
+from .snapshot import Snapshot
+from .words import WordIndex
+
+MAX_BYTES = 64 * 2**20
+MAX_DEPTH = 250
+TOO_LARGE = f"it is larger than {MAX_BYTES >> 20} MB; split it, or archive part of it"
+_TOO_DEEP = f"its headings nest more than {MAX_DEPTH} deep; promote some of them"
+_GARBAGE_BYTES = 32 * 2**20
+
+Change = tuple[str, Document | None, Document | None]
+Listener = Callable[[str, Document | None, Document | None], None]
+
+log = logging.getLogger(__name__)
+
+
+class Store:
+    """Thread-safe.  A name that the settings do not read is ignored."""
+
+    def __init__(self, settings: OrgSettings, cache: Path | None = None) -> None:
+        self._lock = threading.Lock()
+        self._settings = settings
+        self._documents: dict[str, Document] = {}
+        self._setups: Mapping[str, str | None] = {}  # Replaced, never changed: documents hold it.
+        self._unsaved: set[str] = set()
+        self._problems: dict[str, str] = {}
+        self._snapshot: Snapshot | None = None
+        self._listeners: list[Listener] = []
+        self._followers: list[Callable[[], None]] = []
+        self._words = WordIndex(cache)
+        self._garbage = 0
+
+    @property
+    def settings(self) -> OrgSettings:
+        return self._settings
+
+    @property
+    def problems(self) -> Mapping[str, str]:
+        """The files that were skipped, and why."""
+        with self._lock:
+            return dict(self._problems)
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            if self._snapshot is None:
+                self._snapshot = Snapshot(self._settings, self._documents, self._setups)
+            return self._snapshot
+
+    def document(self, name: str) -> Document | None:
+        return self._documents.get(name)
+
+    def configure(self, settings: OrgSettings) -> None:
+        with self._lock:
+            old, self._settings = self._settings, settings
+            if settings == old:
+                return
+            self._snapshot = None
+            self._problems = {n: why for n, why in self._problems.items() if settings.reads(n)}
+            gone = [
+                name
+                for name in self._documents
+                if not settings.reads(name) or settings.path(name) != old.path(name)
+            ]
+            self._unsaved.difference_update(gone)
+            changes = [change for name in gone for change in self._set(name, None)]
+            if settings.reading != old.reading:
+                changes += self._reread(self._documents.values())
+        self._announce(changes)
+        for follower in tuple(self._followers):
+            follower()
+
+    def close(self) -> None:
+        self._words.close()
+
+    def put(
+        self, name: str, text: str, *, unsaved: bool = False, digest: str | None = None
+    ) -> Change | None:
+        """Take the whole text of a file, or with `unsaved` that of its modified buffer."""
+        return self.put_data(name, encode(text), unsaved=unsaved, digest=digest)
+
+    def put_data(
+        self, name: str, data: bytes, *, unsaved: bool = False, digest: str | None = None
+    ) -> Change | None:
+        """As `put`, for a text in valid UTF-8."""
+        digest, problem = digest or digest_of(data), _past_limits(data)
+        with self._lock:
+            if not self._settings.reads(name) or (name in self._unsaved and not unsaved):
+                return None
+            changes = self._take(name, data, digest, unsaved, problem)
+        return self._announce(changes)
+
+    def patch(
+        self, name: str, *, base: str, head: int, tail: int, text: str, digest: str, unsaved: bool
+    ) -> bool:
+        """Keep the first `head` and last `tail` characters, and put `text` between them."""
+        old = self.document(name)
+        if old is None or old.digest != base:
+            return False
+        before = old.text
+        if min(head, tail) < 0 or head + tail > len(before):
+            return False
+        data = encode(before[:head] + text + before[len(before) - tail :])
+        if digest_of(data) != digest:
+            return False
+        problem = _past_limits(data)
+        with self._lock:
+            current = self._documents.get(name)
+            if current is None or current.digest != base:
+                return False
+            changes = self._take(name, data, digest, unsaved, problem)
+        self._announce(changes)
+        return True
+
+    def put_setup(self, name: str, text: str | None) -> None:
+        """Take the text of a file that a #+SETUPFILE line names; None if there is no such file."""
+        with self._lock:
+            same = self._setups.get(name) == text
+            self._setups = {**self._setups, name: text}
+            self._snapshot = None
+            readers = (each for each in self._documents.values() if name in each.setup_files)
+            changes = [] if same else self._reread(readers)
+        self._announce(changes)
+
+    def release(self, name: str) -> None:
+        """The buffer no longer outranks its file.  Its text stays until the next `put`."""
+        with self._lock:
+            self._unsaved.discard(name)
+
+    def drop(
+        self, name: str, *, keep_unsaved: bool = False, problem: str | None = None
+    ) -> Change | None:
+        """Forget a file; with `problem`, remember why it cannot be read."""
+        with self._lock:
+            if keep_unsaved and name in self._unsaved:
+                return None
+            self._unsaved.discard(name)
+            changes = self._set(name, None, problem)
+        return self._announce(changes)
+
+    def subscribe(self, listener: Listener) -> None:
+        self._listeners.append(listener)
+
+    def follow_settings(self, follower: Callable[[], None]) -> None:
+        """Call `follower` after each change of the settings."""
+        self._followers.append(follower)
+
+    def index_words(self) -> None:
+        """Bring the word index up to date now, rather than at the next search."""
+        self._words.update(self.snapshot)
+
+    def search(
+        self, words: str, limit: int = 20, visible: Callable[[Entry], bool] | None = None
+    ) -> list[tuple[Entry, float]]:
+        """The entries that hold these words, best first; those with all of them lead."""
+        return self._words.search(self.snapshot, words, limit, visible)
+
+    def _take(
+        self, name: str, data: bytes, digest: str, unsaved: bool, problem: str | None
+    ) -> list[Change]:
+        (self._unsaved.add if unsaved else self._unsaved.discard)(name)
+        if problem:
+            return self._set(name, None, problem)
+        old = self._documents.get(name)
+        if old and old.digest == digest:
+            return []
+        return self._set(name, Document(name, data, self._settings, self._setups, digest))
+
+    def _reread(self, documents: Iterable[Document]) -> list[Change]:
+        fresh = [
+            Document(old.name, old.data, self._settings, self._setups, old.digest)
+            for old in documents
+        ]
+        return [change for new in fresh for change in self._set(new.name, new)]
+
+    def _set(self, name: str, new: Document | None, problem: str | None = None) -> list[Change]:
+        old = self._documents.get(name)
+        if problem:
+            self._problems[name] = problem
+        else:
+            self._problems.pop(name, None)
+        if new:
+            self._documents[name] = new
+        elif old:
+            del self._documents[name]
+        else:
+            return []
+        self._snapshot = None
+        self._garbage += len(old.data) if old else 0
+        return [(name, old, new)]
+
+    def _announce(self, changes: list[Change]) -> Change | None:
+        for change in changes:
+            for listener in tuple(self._listeners):
+                try:
+                    listener(*change)
+                except Exception:
+                    log.exception("a listener failed on %s", change[0])
+        # A document and its entries refer to each other, and the collector counts objects,
+        # not bytes: left alone, it would keep hundreds of old versions of a large file.
+        if self._garbage > _GARBAGE_BYTES:
+            self._garbage = 0
+            gc.collect()
+        return changes[0] if changes else None
+
+
+def _past_limits(data: bytes) -> str | None:
+    if len(data) > MAX_BYTES:
+        return TOO_LARGE
+    if b"*" * (MAX_DEPTH + 1) in data and depth(data) > MAX_DEPTH:
+        return _TOO_DEEP
+    return None

@@ -1,0 +1,110 @@
+"""Hear of changes on the disk from the operating system, without polling.
+
+Folders are watched one by one, which leaves out hidden ones (.git holds thousands) and
+links.  A folder that does not exist yet is awaited at its nearest ancestor that does.
+"""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+_RETRY_SECONDS = 30
+
+log = logging.getLogger(__name__)
+
+
+class Interest(NamedTuple):
+    folders: frozenset[str]
+    files: frozenset[str]
+
+
+class Watcher:
+    """Calls `notice` with changed paths, or with None when changes may have been missed."""
+
+    def __init__(
+        self, interest: Callable[[], Interest], notice: Callable[[set[str] | None], None]
+    ) -> None:
+        self._interest = interest
+        self._notice = notice
+        self._watched: Interest | None = None
+        self._interrupt = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def start(self) -> None:
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
+            self._thread.start()
+
+    def stop(self) -> None:
+        thread, self._thread = self._thread, None
+        self._interrupt.set()
+        if thread and thread is not threading.current_thread():
+            thread.join()
+
+    def restart(self) -> None:
+        self._interrupt.set()
+
+    def reconsider(self) -> None:
+        """Start again if there is something new to watch."""
+        if self._thread and self._watched != self._interest():
+            self.restart()
+
+    def _run(self) -> None:
+        while True:
+            self._interrupt.clear()
+            if self._thread is not threading.current_thread():
+                return
+            try:
+                self._watch()
+            except FileNotFoundError:
+                self._interrupt.wait(0.1)  # A folder went away between listing and watching.
+            except Exception as error:
+                log.warning("changes on the disk go unnoticed for now: %s", error)
+                self._interrupt.wait(_RETRY_SECONDS)
+
+    def _watch(self) -> None:
+        from watchfiles import watch
+
+        self._watched = interest = self._interest()
+        folders = _folders(interest)
+        events = watch(
+            *folders,
+            watch_filter=None,
+            recursive=False,
+            stop_event=self._interrupt,
+            debounce=1000,
+            step=100,
+            rust_timeout=200,
+            yield_on_timeout=True,
+            force_polling=False,
+            ignore_permission_denied=True,
+        )
+        # The first event, if only a timeout, shows that the watches are in place.
+        for count, changes in enumerate(events):
+            paths = {path for _, path in changes}
+            moved = any(path in folders or Path(path).is_dir() for path in paths)
+            if (moved or not count) and _folders(interest) != folders:
+                return
+            if paths:
+                self._notice(paths)
+            if not count:
+                self._notice(None)
+            if any(change.name == "deleted" and path in folders for change, path in changes):
+                return  # Its watch is gone, even if a new folder took its name and number.
+
+
+def _folders(interest: Interest) -> dict[str, int]:
+    """The folders to watch, each with its inode."""
+    wanted = {Path(file).parent for file in interest.files} | set(map(Path, interest.folders))
+    for top in interest.folders:
+        for folder, below, _ in os.walk(top):
+            below[:] = [name for name in below if not name.startswith(".")]
+            wanted.add(Path(folder))
+    nearest = {
+        next(each for each in (path, *path.parents) if os.access(f"{each}/", os.R_OK))
+        for path in wanted
+    }
+    return {str(folder): folder.stat().st_ino for folder in nearest}
