@@ -56,6 +56,7 @@ class Ollama:
             f"{prefix}_MODEL": MODEL,
             f"{prefix}_DEEP_MODEL": MODEL,
             f"{prefix}_CONTEXT": str(CONTEXT),
+            f"{prefix}_THINKING": "0",
             f"{prefix}_TIMEOUT": str(REPLY_SECONDS),
         }
 

@@ -19,6 +19,7 @@ SCHEMA = {
     "additionalProperties": False,
 }
 TURNS = (Message("user", "Köln?"), Message("assistant", "Yes."), Message("user", "東京?"))
+SPEND_CAP = {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}
 every_provider = pytest.mark.parametrize("provider", PROVIDERS)
 
 
@@ -141,6 +142,8 @@ def test_a_refused_connection_is_unreachable_and_sends_nothing(provider):
         (Raw(b"", 413), "too_long"),
         (Raw(b"", 403), "bad_key"),
         (Raw({"error": {"code": 402, "message": "Add more"}}, 402), "quota"),
+        (Raw({"error": SPEND_CAP}, 429), "quota"),
+        (Raw({"error": {"code": "organization_usage_limit_exceeded"}}, 429), "quota"),
         (Raw({"error": {"code": 429, "message": "Slow down"}}), "rate_limit"),
         (Raw({"error": {"code": "server_error", "message": "Oops"}}), "overload"),
         (Raw({"error": "model 'x' not found"}, 404), "unknown_model"),

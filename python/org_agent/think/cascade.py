@@ -79,7 +79,7 @@ class Cascade:
         if not providers:
             raise NoAnswer(message=self._why_none())
         # Finding a server still down costs next to nothing, so the unreachable are tried last
-        # instead of never: one that the user has just started is used at once.
+        # instead of never: a user who has just started their only server need not wait.
         queue = deque((provider, False) for provider in providers)
         failures: dict[Provider, Failure] = {}
         while queue and not cancelled.is_set():

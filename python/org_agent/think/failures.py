@@ -17,6 +17,7 @@ from org_agent.think.providers import Provider
 from org_agent.think.request import Failure, Kind
 
 LONGEST_COOL_DOWN = 3600.0
+MOST_GROWTH = 16
 LONGEST_RETRY_AFTER = 86400.0
 
 # Seconds after a first failure; each further one in a row doubles it. Other kinds cost nothing.
@@ -55,8 +56,8 @@ _WORDING: Mapping[Kind, str] = {
 # Providers disagree about statuses (an empty account is a 400, a 402 or a 429), so these read the
 # error's code and text. A rate limit's text may mention billing or quota; its code does not.
 _QUOTA = re.compile(
-    r"insufficient_quota|billing_error|billing_hard_limit|spend_limit|credit_balance"
-    r"|credit balance|insufficient (credits|balance|funds)|specified (\w+ )?API usage limits",
+    r"insufficient_quota|billing_error|billing_hard_limit|spend_limit|usage_limit_exceeded"
+    r"|credit[ _]balance|insufficient (credits|balance|funds)|specified (\w+ )?API usage limits",
     re.IGNORECASE,
 )
 _TOO_LONG = re.compile(
@@ -105,7 +106,7 @@ def diagnose(status: int, headers: Mapping[str, str], body: str) -> Failed | Non
         # Gateways send the 200 before the model has run, and the real status in the body.
         code = error.get("code")
         status = code if isinstance(code, int) and code >= 400 else 200
-    words = " ".join(str(error.get(field) or "") for field in ("type", "code", "message"))
+    words = " ".join(str(error.get(part) or "") for part in ("type", "code", "details", "message"))
     kind = _kind(status, words[:2000])
     # A 401 may quote the ends of the key, which no mask would recognise.
     quoted = "" if kind == "bad_key" and status != 403 else str(error.get("message") or "")
@@ -198,7 +199,8 @@ class CoolDowns:
             elif last and last.kind == failed.kind:
                 # Calls that were under way together met one outage, not several in a row.
                 factor = 1 if now < last.until else 2
-                seconds = min(max(seconds, last.seconds * factor), LONGEST_COOL_DOWN)
+                longest = min(seconds * MOST_GROWTH, LONGEST_COOL_DOWN)
+                seconds = min(max(seconds, last.seconds * factor), longest)
             if last is None or last.until <= now + seconds or last.kind == "unreachable":
                 self._spells[key] = _Spell(failed.kind, seconds, now + seconds)
 
