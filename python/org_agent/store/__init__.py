@@ -1,5 +1,6 @@
 """The picture of the Org tree that rules check against.  It imports nothing else of ours."""
 
+from .agenda import AgendaItem
 from .disk import DiskFeeder
 from .document import Document
 from .entry import Entry
@@ -7,8 +8,10 @@ from .match import MatchError
 from .settings import OrgSettings
 from .snapshot import Snapshot
 from .store import Store
+from .timestamp import Timestamp
 
 __all__ = [
+    "AgendaItem",
     "DiskFeeder",
     "Document",
     "Entry",
@@ -16,4 +19,5 @@ __all__ = [
     "OrgSettings",
     "Snapshot",
     "Store",
+    "Timestamp",
 ]

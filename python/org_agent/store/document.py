@@ -12,6 +12,8 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
 
+from . import links
+from .agenda import Calendar
 from .entry import Entry
 from .options import Options, mentions_setup
 from .outline import count_headings, read_outline
@@ -142,6 +144,18 @@ class Document:
             if not entry.concealed:
                 groups.setdefault((entry.todo, entry.scope.all_tags), []).append(entry)
         return tuple(map(tuple, groups.values()))
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        return Calendar(self)
+
+    @cached_property
+    def link_sources(self) -> Mapping[links.Key, Sequence[Entry]]:
+        return links.sources(self, self._settings)
+
+    @cached_property
+    def first_with_title(self) -> Mapping[str, Entry]:
+        return links.first_with_title(self)
 
     @cached_property
     def _id_words(self) -> frozenset[str]:

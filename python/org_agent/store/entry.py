@@ -9,7 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
+from . import details
+from .links import Link, read_links
 from .syntax import after_top_comments, read_drawer, read_planning, without_cookies
+from .timestamp import Timestamp
 
 if TYPE_CHECKING:
     from .document import Document
@@ -151,6 +154,39 @@ class Entry:
         titles = [without_cookies(entry.title) for entry in self.lineage() if entry.parent]
         return tuple(reversed(titles))
 
+    @property
+    def links(self) -> tuple[Link, ...]:
+        return read_links(self._open_text(), self.document.options.link_abbreviations)
+
+    @property
+    def timestamps(self) -> tuple[Timestamp, ...]:
+        """Those of the title, the properties and the body; not of planning or clock lines."""
+        text = self._open_text()
+        if self.parent and self._read_head().planning:
+            start = text.find("\n") + 1
+            text = text[:start] + text[read_planning(text, start)[1] :]
+        return details.timestamps(text)
+
+    @property
+    def clocks(self) -> tuple[details.Clock, ...]:
+        return details.clocks(self.body)
+
+    @property
+    def checkboxes(self) -> tuple[details.Checkbox, ...]:
+        return details.checkboxes(self.body)
+
+    @property
+    def state_changes(self) -> tuple[details.StateChange, ...]:
+        return details.state_changes(self.body)
+
+    @property
+    def reschedules(self) -> tuple[details.Reschedule, ...]:
+        return details.reschedules(self.body)
+
+    @property
+    def cookie(self) -> details.Cookie | None:
+        return details.cookie(self.title)
+
     def get(self, key: str) -> str | None:
         """A property's value, inherited if the user's settings say so.  As in Org, nil is none."""
         key = key.upper()
@@ -175,6 +211,11 @@ class Entry:
             entry = waiting.pop()
             yield entry
             waiting.extend(reversed(entry.children))
+
+    def _open_text(self) -> str:
+        if self.scope.encrypted:
+            return "" if self.concealed else self.title
+        return self.text
 
     def _inherited(self, key: str, default: str | None) -> str | None:
         values = []

@@ -1,11 +1,14 @@
 """An unchanging view of every document, and the questions that it answers."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
 from functools import cached_property
 from types import MappingProxyType
 
+from .agenda import AgendaItem, day_agenda
 from .document import Document, encode
 from .entry import Entry
+from .links import entry_keys
 from .match import Query
 from .regexp import RegexpError, emacs_regexp
 from .settings import HOME, OrgSettings, RefileRule
@@ -42,6 +45,22 @@ class Snapshot:
 
     def matches(self, query: str, entry: Entry) -> bool:
         return Query(query, self.settings).accepts(entry)
+
+    def agenda(self, day: date, today: date) -> list[AgendaItem]:
+        """What the agenda shows for `day`.  What is late or ahead shows on `today` alone."""
+        return day_agenda(self._documents(None), day, today, self.settings)
+
+    def backlinks(self, entry: Entry) -> list[Entry]:
+        """The other entries that link to this one, by its ID, custom ID, title or file."""
+        keys = tuple(entry_keys(entry))
+        found = {
+            source
+            for name, document in self.documents.items()
+            if not name.startswith(HOME)
+            for key in keys
+            for source in document.link_sources.get(key, ())
+        }
+        return sorted(found - {entry}, key=lambda source: (source.file, source.line))
 
     def is_refile_target(self, entry: Entry) -> bool:
         if entry.document.archive or entry.encrypted or entry.file.startswith(HOME):

@@ -6,6 +6,7 @@ from datetime import datetime, time, timedelta
 
 from .entry import Entry
 from .settings import OrgSettings
+from .timestamp import calendar_date
 
 _NUMBER = re.compile(r"[ \t]*([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)")
 _MOMENT = re.compile(
@@ -28,6 +29,8 @@ def property_reader(key: str, settings: OrgSettings) -> Callable[[Entry], str | 
         "SCHEDULED": lambda entry: _first_of_range(entry.scheduled),
         "DEADLINE": lambda entry: _first_of_range(entry.deadline),
         "CLOSED": lambda entry: _first_of_range(entry.closed),
+        "TIMESTAMP": lambda entry: next((t.text for t in entry.timestamps if t.active), None),
+        "TIMESTAMP_IA": lambda e: next((t.text for t in e.timestamps if not t.active), None),
     }
     return special.get(key) or (lambda entry: entry.get(key))
 
@@ -48,8 +51,8 @@ def moment(text: str, *, relative: bool = False) -> datetime | None:
             return start + timedelta(hours=int(offset[1]) * _HOURS[offset[2]])
         if found := _MOMENT.search(text):
             year, month, day, hour, minute = (int(part or 0) for part in found.groups())
-            first = datetime(year + (month - 1) // 12, (month - 1) % 12 + 1, 1)
-            return first + timedelta(days=day - 1, hours=hour, minutes=minute)
+            if date := calendar_date(year, month, day):
+                return datetime.combine(date, time()) + timedelta(hours=hour, minutes=minute)
     except (ValueError, OverflowError):
         pass
     return None

@@ -1,0 +1,150 @@
+"""What is inside an entry: timestamps, clocks, checkboxes, log lines and its cookie.
+
+Each function takes the entry's own text, and passes over what Org takes for code or comment.
+"""
+
+import datetime as dt
+import re
+from typing import Literal, NamedTuple
+
+from .syntax import COOKIE, verbatim_spans
+from .timestamp import TIMESTAMP, Timestamp
+
+BRACKET_LINK = re.compile(
+    r"\[\[((?:[^\[\]\\]|\\.){1,4000}+)\](?:\[((?:(?!\[\[).){1,4000}?)\])?\]", re.DOTALL
+)
+
+_INERT_LINE = re.compile(r"^[ \t]*(?:[#:](?: .*)?|#\+\S*:.*)$", re.MULTILINE)
+_CODE = re.compile(
+    r"""([=~])(?<![^-\s('"{].)(?=\S)[^\n]{1,500}?(?<=\S)\1(?![^-\s.,:!?;'")}\[\\])"""
+)
+_INACTIVE = r"\[[0-9]{4}-[0-9]{2}-[0-9]{2}[^\]\n]{0,200}\]"
+_CLOCK = re.compile(
+    rf"^[ \t]*CLOCK:[ \t]+({_INACTIVE})(?:--({_INACTIVE})(?:[ \t]+=>.*)?)?[ \t]*$", re.MULTILINE
+)
+_CHECKBOX = re.compile(
+    r"^([ \t]*)(?:[-+]|(?<=[ \t])\*|[0-9]+[.)])[ \t]+(?:\[@(?:start:)?(?:[0-9]+|[A-Za-z])\][ \t]*)?"
+    r"\[([ X-])\](?:[ \t]+|$)",
+    re.MULTILINE,
+)
+_STATE = re.compile(
+    rf'^[ \t]*- +State +(?:"([^"\n]*)" +)?(?:from +(?:"([^"\n]*)" +)?)?({_INACTIVE})', re.MULTILINE
+)
+_RESCHEDULE = re.compile(
+    r"^[ \t]*- +(Rescheduled from|Not scheduled, was|New deadline from|Removed deadline, was)"
+    rf' +"?([\[<][^\]>\n]{{10,200}}[\]>])"? +on +({_INACTIVE})',
+    re.MULTILINE,
+)
+
+
+class Clock(NamedTuple):
+    start: dt.datetime
+    end: dt.datetime | None  # None while it runs
+
+    @property
+    def minutes(self) -> int:
+        return int((self.end - self.start).total_seconds() // 60) if self.end else 0
+
+
+class Checkbox(NamedTuple):
+    line: str  # The item's whole first line.
+    text: str  # What follows the box on that line.
+    state: str  # A space, X or -.
+    indent: int
+
+    @property
+    def checked(self) -> bool:
+        return self.state == "X"
+
+
+class StateChange(NamedTuple):
+    new: str | None
+    old: str | None
+    when: dt.datetime
+
+
+class Reschedule(NamedTuple):
+    kind: Literal["scheduled", "deadline"]
+    was: Timestamp
+    when: dt.datetime
+    removed: bool
+
+
+class Cookie(NamedTuple):
+    """[2/5] is 2 of 5 and [40%] is 40 of 100; one that was never filled in is 0 of 0."""
+
+    text: str
+    done: int
+    total: int
+
+
+def blanked(text: str, pattern: re.Pattern[str]) -> str:
+    """`text` with filler for each match, so that all else keeps its place."""
+    return pattern.sub(lambda found: "\0" * len(found[0]), text)
+
+
+def elements(text: str) -> str:
+    """`text` without its verbatim blocks, comments, fixed-width lines and keywords."""
+    pieces, position = [], 0
+    for start, end in verbatim_spans(text):
+        pieces += [text[position:start], "\0" * (end - start)]
+        position = end
+    return blanked("".join([*pieces, text[position:]]), _INERT_LINE)
+
+
+def prose(text: str) -> str:
+    """As `elements`, and also without =verbatim= and ~code~."""
+    return blanked(elements(text), _CODE)
+
+
+def timestamps(text: str) -> tuple[Timestamp, ...]:
+    text = blanked(blanked(prose(text), BRACKET_LINK), _CLOCK)
+    return tuple(filter(None, (Timestamp.parse(found[0]) for found in TIMESTAMP.finditer(text))))
+
+
+def clocks(text: str) -> tuple[Clock, ...]:
+    return tuple(
+        Clock(start, _moment(last))
+        for first, last in _CLOCK.findall(elements(text))
+        if (start := _moment(first))
+    )
+
+
+def checkboxes(text: str) -> tuple[Checkbox, ...]:
+    boxes = []
+    for found in _CHECKBOX.finditer(elements(text)):
+        end = text.find("\n", found.end())
+        line = text[found.start() : end if end >= 0 else None]
+        boxes.append(Checkbox(line, line[len(found[0]) :].rstrip(), found[2], len(found[1])))
+    return tuple(boxes)
+
+
+def state_changes(text: str) -> tuple[StateChange, ...]:
+    return tuple(
+        StateChange(new or None, old or None, when)
+        for new, old, stamp in _STATE.findall(elements(text))
+        if (when := _moment(stamp))
+    )
+
+
+def reschedules(text: str) -> tuple[Reschedule, ...]:
+    return tuple(
+        Reschedule("deadline" if "deadline" in words else "scheduled", was, when, "was" in words)
+        for words, old, stamp in _RESCHEDULE.findall(elements(text))
+        if (was := Timestamp.parse(old)) and (when := _moment(stamp))
+    )
+
+
+def cookie(title: str) -> Cookie | None:
+    found = COOKIE.search(title)
+    if not found or len(found[0]) > 20:
+        return None
+    total = int(found[2] or 0) if "/" in found[0] else 100 if found[1] else 0
+    return Cookie(found[0], int(found[1] or 0), total)
+
+
+def _moment(text: str) -> dt.datetime | None:
+    stamp = Timestamp.parse(text)
+    if stamp and " 24:00" in text and stamp.date < dt.date.max:
+        return stamp.start + dt.timedelta(minutes=1)
+    return stamp.start if stamp else None
