@@ -1,0 +1,74 @@
+"""What an entry says, without Org's bookkeeping.
+
+An entry keeps its gist when it is scheduled, clocked, tagged, finished or moved, so none
+of these costs an embedding, and a fresh capture compares fairly with an old entry.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from . import Document, Entry, Snapshot
+
+GIST_LENGTH = 1200
+PASSAGE_LENGTH = 400
+# A long logbook may stand between a title and its first sentence.
+_READ_LENGTH = 40_000
+
+_BOOKKEEPING = re.compile(
+    r"^[ \t]*(?::[\w+-]+:|#\+|CLOSED:|SCHEDULED:|DEADLINE:|CLOCK:|- State ).*", re.MULTILINE
+)
+_STAMP = re.compile(r"[\[<]\d{4}-\d\d-\d\d[^\]>\n]{0,60}[\]>]|\[\d*(?:%|/\d*)\]")
+_ARMOUR = "-----BEGIN PGP MESSAGE-----"
+_DESCRIBED_LINK = re.compile(r"\[\[[^\[\]]*\]\[([^\[\]]*)\]\]")
+URL = re.compile(r"https?://(?:www\.)?([^\s/\[\]<>()\"]+)([^\s\[\]<>\"]*)")
+_URL_WORD = re.compile(r"(?<![^\W_])[^\W\d_]{2,}(?![^\W_])")
+
+
+def documents(snapshot: Snapshot) -> dict[str, Document]:
+    """Return the user's documents: the agent's own home is neither searched nor filed into."""
+    return {name: it for name, it in snapshot.documents.items() if not name.startswith("home:")}
+
+
+def entry_at(document: Document, position: int) -> Entry:
+    """Return the root for position 0, and after it the headings in order."""
+    return document.entries[position - 1] if position else document.root
+
+
+def text_hash(entry: Entry) -> int:
+    """Return a quick hash, good in this process, of all that a heading's gist depends on."""
+    return hash((entry.text, entry.title, entry.encrypted))
+
+
+def gist(text: str) -> str:
+    """Return the start of a title and its body, on one line."""
+    title, _, body = text[:_READ_LENGTH].partition(_ARMOUR)[0].strip().partition("\n")
+    said = f"{title} {_BOOKKEEPING.sub('', body)}"[: 4 * GIST_LENGTH]
+    return " ".join(_STAMP.sub("", said).split())[:GIST_LENGTH]
+
+
+def entry_gist(entry: Entry) -> str:
+    """Return the gist of an entry, which is empty if it is encrypted."""
+    if entry.encrypted:
+        return ""
+    # Not `entry.body`, which would make every entry parse and keep its properties.
+    below = entry.text.partition("\n")[2] if entry.level else entry.text
+    return gist(f"{entry.title}\n{below[:_READ_LENGTH]}")
+
+
+def passage(said: str) -> str:
+    """Return what the model reads of a gist: addresses as words, and only the start."""
+    said = _DESCRIBED_LINK.sub(r"\1", said)
+    said = URL.sub(lambda url: " ".join([url[1], *_URL_WORD.findall(url[2])]), said)
+    return said.replace("[[", "").replace("]]", "")[:PASSAGE_LENGTH].strip()
+
+
+def fingerprint(text: str) -> int:
+    """Return a signed 64-bit hash that is the same in every process; 0 for no text."""
+    if not text:
+        return 0
+    digest = hashlib.blake2b(text.encode("utf-8", "replace"), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)

@@ -1,0 +1,10 @@
+"""Where a capture belongs, learnt from where the user has put everything else.
+
+sheet and table turn the tree into arrays; evidence measures a capture against each place;
+model weighs the evidence; context adds what the tree cannot teach; ranker ties them up.
+"""
+
+from .ranker import Ranker
+from .values import Clues, Lesson, Place, Ranking
+
+__all__ = ["Clues", "Lesson", "Place", "Ranker", "Ranking"]

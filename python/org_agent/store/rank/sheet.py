@@ -1,0 +1,150 @@
+"""One document as arrays, with a row for its root and one for each heading."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..embedding_text import entry_gist, fingerprint, passage, text_hash
+from ..embedding_vectors import Integers
+from .terms import terms
+
+if TYPE_CHECKING:
+    from .. import Document, Entry, OrgSettings, Snapshot
+
+TARGET, TASK, DONE, ARCHIVED, DATED, INBOX, LINKED, SHORT = (1 << bit for bit in range(8))
+_INHERITED = DONE | ARCHIVED | DATED
+
+_STEP_ENTRIES = 250
+_SHORT_LENGTH = 40
+_INBOXES = frozenset({"inbox", "in", "unfiled", "refile", "to refile", "capture", "captures"})
+_DATE = re.compile(r"[\[<]?\d{4}-(?:W\d\d|\d\d(?:-\d\d)?)(?:,? [^\W\d]+\.?)?[\]>]?")
+# People who set their keywords in an init file that we were not given still mean tasks.
+_UNDECLARED_KEYWORD = re.compile(r"[A-Z]{4,12} ")
+
+ROW = np.dtype(
+    [
+        ("hash", np.int64),  # of the entry's text
+        ("key", np.int64),  # of its vector
+        ("level", np.int32),
+        ("length", np.int32),  # how many terms it has
+        ("own", np.uint8),  # the flags that its own text sets
+        ("flags", np.uint8),
+        ("parent", np.int32),  # the root is its own
+        ("home", np.int32),  # the place that it speaks for, or -1
+        ("end", np.int32),  # the row after its subtree
+    ]
+)
+
+
+@dataclass(eq=False, slots=True)
+class Sheet:
+    document: Document
+    settings: OrgSettings
+    rows: NDArray[np.void]
+    terms: NDArray[np.int32]  # those of each row in turn
+
+
+def read(document: Document, snapshot: Snapshot, earlier: Sheet | None) -> Iterator[Sheet | None]:
+    """Yield None at each pause, and the sheet last. Unchanged entries are not read again."""
+    if earlier is None:
+        earlier = Sheet(document, snapshot.settings, np.zeros(0, ROW), np.zeros(0, np.int32))
+    known = {hashed: row for row, hashed in enumerate(earlier.rows["hash"].tolist()) if row}
+    sources: list[int] = []
+    new_rows: list[tuple[int, ...]] = []
+    new_terms: list[int] = []
+    entries = (document.root, *document.entries)
+    for position, entry in enumerate(entries):
+        hashed = text_hash(entry)
+        if position and hashed in known:
+            sources.append(known[hashed])
+            continue
+        said = entry_gist(entry)
+        folders = "" if position else f"{PurePosixPath(entry.file).with_suffix('')} "[-60:]
+        found = terms(folders + said, entry.tags) if said else []
+        flags = _standing(entry, snapshot) | LINKED * ("://" in said)
+        flags |= SHORT * (len(said) <= min(len(entry.title), _SHORT_LENGTH))
+        sources.append(len(earlier.rows) + len(new_rows))
+        key = fingerprint(passage(said))
+        new_rows.append((hashed, key, entry.stars, len(found), flags, 0, 0, 0, 0))
+        new_terms += found
+        if len(new_rows) % _STEP_ENTRIES == 0:
+            yield None
+    pool = np.concatenate([earlier.rows, np.array(new_rows, ROW)])
+    pool_terms = np.concatenate([earlier.terms, np.array(new_terms, np.int32)])
+    starts = np.cumsum(pool["length"]) - pool["length"]
+    rows = pool[sources]
+    if not _reads_alike(earlier, document, snapshot.settings):
+        rows["own"] &= LINKED | SHORT
+        rows["own"] |= np.array([_standing(entry, snapshot) for entry in entries], np.uint8)
+    _relate(rows)
+    found_at = spans(starts[sources], rows["length"])
+    yield Sheet(document, snapshot.settings, rows, pool_terms[found_at])
+
+
+def spans(starts: Integers, lengths: NDArray[np.integer]) -> Integers:
+    """Return range(start, start + length) for each pair, joined."""
+    before = np.cumsum(lengths) - lengths
+    joined: Integers = np.repeat(starts - before, lengths) + np.arange(lengths.sum())
+    return joined
+
+
+def _reads_alike(earlier: Sheet, document: Document, settings: OrgSettings) -> bool:
+    old = earlier.document
+    return (
+        earlier.settings is settings
+        and old.todo_keywords == document.todo_keywords
+        and old.done_keywords == document.done_keywords
+        and old.odd_levels == document.odd_levels
+    )
+
+
+def _standing(entry: Entry, snapshot: Snapshot) -> int:
+    """Return the flags that depend on the settings."""
+    title = entry.title
+    task = bool(entry.todo or (entry.level and _UNDECLARED_KEYWORD.match(title)))
+    return (
+        TARGET * snapshot.is_refile_target(entry)
+        | TASK * task
+        | DONE * entry.done
+        | ARCHIVED * ("ARCHIVE" in entry.tags or (not entry.level and entry.archived))
+        | DATED * bool(not task and _DATE.fullmatch(title))
+        | INBOX * _is_inbox(entry, title, snapshot.settings)
+    )
+
+
+def _is_inbox(entry: Entry, title: str, settings: OrgSettings) -> bool:
+    if entry.level:
+        # org-capture's default template files under "Tasks" in the notes file.
+        default = title == "Tasks" and entry.level == 1 and entry.file == settings.notes_file
+        return default or title.casefold() in _INBOXES
+    stem = PurePosixPath(entry.file).stem.casefold()
+    return entry.file == settings.notes_file or stem in _INBOXES or "inbox" in stem
+
+
+def _relate(rows: NDArray[np.void]) -> None:
+    """Fill in the columns that depend on other rows.
+
+    An entry speaks for the nearest refile target above it, unless it waits in an inbox.
+    """
+    levels, flags = rows["level"].tolist(), rows["own"].tolist()
+    count = len(levels)
+    parents, homes, ends = [0] * count, [-1] * count, [count] * count
+    parent = 0
+    for row in range(1, count):
+        while parent and levels[parent] >= levels[row]:
+            ends[parent] = row
+            parent = parents[parent]
+        parents[row] = parent
+        above = flags[parent]
+        flags[row] |= above & _INHERITED
+        if not above & INBOX:
+            homes[row] = parent if above & TARGET else homes[parent]
+        parent = row
+    rows["flags"], rows["parent"], rows["home"], rows["end"] = flags, parents, homes, ends

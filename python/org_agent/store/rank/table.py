@@ -1,0 +1,160 @@
+"""All sheets side by side, so that one numpy call measures every entry.
+
+There is no inverted index to maintain: a scan of every term takes milliseconds, and an
+edit costs one document's reading and a copy of the columns.
+"""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..embedding_text import entry_at, text_hash
+from ..embedding_vectors import Floats, Integers, Vectors
+from .sheet import ARCHIVED, DATED, DONE, INBOX, ROW, SHORT, TASK, Sheet, spans
+from .terms import SPACE
+
+if TYPE_CHECKING:
+    from .. import Entry
+
+Flags = NDArray[np.bool_]
+
+_CHUNK = 1 << 16
+# Rarity is worked out anew when this share of the terms has come or gone.
+_DRIFT = 0.05
+
+
+class Table:
+    """Immutable, but for the slots of its vectors. A *row* is an entry's number in it."""
+
+    def __init__(self, sheets: Mapping[str, Sheet], earlier: Table | None = None) -> None:
+        self.sheets = dict(sorted(sheets.items()))
+        self._sheets = list(self.sheets.values())
+        sizes = np.array([len(sheet.rows) for sheet in self._sheets], np.int64)
+        self.roots: Integers = np.cumsum(sizes) - sizes
+        self._root_of: dict[str, int] = dict(zip(self.sheets, self.roots.tolist(), strict=True))
+        # Joined as bytes: numpy is slow to compare the fields of a thousand arrays.
+        rows = np.frombuffer(b"".join(sheet.rows.tobytes() for sheet in self._sheets), ROW)
+        self.size = len(rows)
+        self.file: Integers = np.repeat(np.arange(len(sizes)), sizes)
+        offset = self.roots[self.file]
+        self.parent: Integers = rows["parent"] + offset
+        self.end: Integers = rows["end"] + offset
+        self.filed: Flags = rows["home"] >= 0
+        # A row that speaks for no place names its root, and is given no weight.
+        self.home: Integers = np.maximum(rows["home"], 0) + offset
+        self.flags: NDArray[np.uint8] = rows["flags"].copy()
+        self.keys: Integers = rows["key"].copy()
+        self.hashes: Integers = rows["hash"].copy()
+        self.lengths: NDArray[np.int32] = rows["length"].copy()
+        self.leaf: Flags = (self.end == np.arange(1, self.size + 1)) & (rows["level"] > 0)
+        self.task: Flags = self.has(TASK)
+        # A name and nothing else, as a new project is.
+        self.bare: Flags = self.has(SHORT) & ~self.task
+        self.poor: Flags = self.has(DONE | ARCHIVED | DATED | INBOX)
+        self._starts: Integers = np.concatenate([[0], np.cumsum(self.lengths)])
+        self._terms = np.concatenate([np.zeros(0, np.int32), *(s.terms for s in self._sheets)])
+        for sheet, root in zip(self._sheets, self.roots.tolist(), strict=True):
+            # Each term is held once, and the earlier table's copy can go.
+            sheet.terms = self._terms[self._starts[root] : self._starts[root + len(sheet.rows)]]
+        self.norms: Floats = np.zeros(self.size, np.float32)
+        self._slots: Integers = np.zeros(self.size, np.int64)
+        self._located = -1
+        self._frequency: NDArray[np.uint16]
+        self._counted: int
+        self._drift: int
+        self._weigh(earlier)
+
+    def has(self, flags: int, rows: Integers | slice = slice(None)) -> Flags:
+        found: Flags = (self.flags[rows] & flags) != 0
+        return found
+
+    def entry(self, row: int) -> Entry:
+        file = self.file[row]
+        return entry_at(self._sheets[file].document, int(row - self.roots[file]))
+
+    def row(self, entry: Entry | None) -> int | None:
+        """Find an entry, which may be from an earlier snapshot."""
+        if entry is None or entry.file not in self.sheets:
+            return None
+        document, root = self.sheets[entry.file].document, self._root_of[entry.file]
+        if not entry.level:
+            return root
+        if entry.document is not document:
+            return self._moved(entry, root)
+        return root + 1 + bisect.bisect_left(document.entries, entry.line, key=lambda e: e.line)
+
+    def slots(self, vectors: Vectors) -> Integers:
+        if self._located != (version := vectors.version):
+            vectors.locate(self.keys, self._slots)
+            self._located = version
+        return self._slots
+
+    def terms(self, rows: Integers) -> NDArray[np.int32]:
+        return self._terms[spans(self._starts[rows], self.lengths[rows])]
+
+    def rarity(self, terms: NDArray[np.integer]) -> Floats:
+        rare = np.log(np.float32(self._counted + 8) / (self._frequency[terms] + np.float32(1)))
+        return np.asarray(rare, np.float32)
+
+    def holding(self, terms: Sequence[int]) -> tuple[Integers, Integers]:
+        """Return each row that has one of the terms, and which of them it is."""
+        wanted = np.zeros(SPACE, np.uint8)
+        wanted[list(terms)] = np.arange(1, len(terms) + 1)
+        starts = range(0, len(self._terms), _CHUNK)
+        parts = [wanted.take(self._terms[start : start + _CHUNK]) for start in starts]
+        which = np.concatenate([wanted[:0], *parts])
+        found = np.flatnonzero(which != 0)
+        return np.searchsorted(self._starts, found, "right") - 1, which[found].astype(np.int64) - 1
+
+    def _moved(self, entry: Entry, root: int) -> int | None:
+        hashes = self.hashes[root : self.end[root]]
+        same = (root + np.flatnonzero(hashes == text_hash(entry))).tolist()
+        if not same:
+            same = [root]
+            for depth in range(1, len(entry.olp) + 1):
+                below = np.flatnonzero(np.isin(self.parent[root + 1 : self.end[root]], same))
+                rows = (root + 1 + below).tolist()
+                same = [row for row in rows if self.entry(row).olp == entry.olp[:depth]]
+
+        def distance(row: int) -> tuple[bool, int]:
+            found = self.entry(row)
+            return found.olp != entry.olp, abs(found.line - entry.line)
+
+        return min(same, key=distance, default=None)
+
+    def _weigh(self, earlier: Table | None) -> None:
+        """Count in how many entries each term is, and give each row its length as a vector."""
+        old = earlier.sheets if earlier else {}
+        self._drift = (earlier._drift if earlier else 0) + sum(
+            abs(_terms_in(self.sheets.get(name)) - _terms_in(old.get(name))) + 1
+            for name in old.keys() | self.sheets.keys()
+            if old.get(name) is not self.sheets.get(name)
+        )
+        anew = earlier is None or self._drift > _DRIFT * (len(self._terms) - _CHUNK / 8)
+        if earlier and not anew:
+            self._frequency, self._counted = earlier._frequency, earlier._counted
+        else:
+            terms, counts = np.unique(self._terms, return_counts=True)
+            self._frequency = np.zeros(SPACE, np.uint16)
+            self._frequency[terms] = np.minimum(counts, 0xFFFF)
+            self._counted, self._drift = self.size, 0
+        for name, sheet in self.sheets.items():
+            here = slice(self._root_of[name], self._root_of[name] + len(sheet.rows))
+            if earlier and old.get(name) is sheet:
+                there = slice(earlier._root_of[name], earlier._root_of[name] + len(sheet.rows))
+                self._slots[here] = earlier._slots[there]
+                if not anew:
+                    self.norms[here] = earlier.norms[there]
+                    continue
+            owners = np.repeat(np.arange(len(sheet.rows)), self.lengths[here])
+            squares = np.bincount(owners, self.rarity(sheet.terms) ** 2, len(sheet.rows))
+            self.norms[here] = np.sqrt(squares + 1)
+
+
+def _terms_in(sheet: Sheet | None) -> int:
+    return len(sheet.terms) if sheet else 0

@@ -1,0 +1,63 @@
+"""The terms of a text, as numbers: stems, addresses, hosts, links and tags."""
+
+from __future__ import annotations
+
+import functools
+import re
+import unicodedata
+import zlib
+from collections.abc import Iterable
+
+from ..embedding_text import URL
+
+# Terms are hashed, so that there is no vocabulary to keep.
+SPACE = 1 << 21
+MOST_TERMS = 80
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"[^\W_{_UNSPACED}]+")
+_PAIR = re.compile(rf"(?=([{_UNSPACED}]{{2}}))")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_ENDING = re.compile(r"(?<=...)(?:ies|ied|ings?|ed|es|e|y|(?<!s)s)$")
+_ORG_LINK = re.compile(r"\[\[((?:id|denote|file):[^\[\]]+)\]")
+
+
+def _number(term: str) -> int:
+    return zlib.crc32(term.encode("utf-8", "replace")) % SPACE
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _stem(word: str) -> int:
+    """English loses its endings; cutting long words short does much the same elsewhere."""
+    if not word.isascii():
+        word = _ACCENT.sub("", unicodedata.normalize("NFKD", word))
+    if not word.isascii():
+        return _number(word[:5])
+    return _number(_ENDING.sub("", word)[:8] if word.isalpha() else word)
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(unicodedata.normalize("NFC", text).casefold())
+
+
+def terms(said: str, tags: Iterable[str] = ()) -> list[int]:
+    """Return the distinct terms of a gist. A tag also counts as the words that spell it."""
+    found: list[int] = []
+    for tag in tags:
+        found += _number(f"#{tag}"), *map(_stem, words(tag))
+    if "://" in said:
+        for host, path in URL.findall(said)[:4]:
+            found += _number(f"@{host}"), _number("/".join([host, *path.split("/")[:3]]))
+        said = URL.sub(r"\1\2", said)
+    if "[[" in said:
+        found += map(_number, _ORG_LINK.findall(said)[:4])
+    found += map(_stem, words(said))
+    if not said.isascii():
+        found += map(_number, _PAIR.findall(said))
+    return list(dict.fromkeys(found))[:MOST_TERMS]
+
+
+def trigrams(text: str) -> frozenset[str]:
+    """Return runs of three letters, which survive typing errors and compound words."""
+    spaced = f" {' '.join(words(text))} "
+    return frozenset(spaced[start : start + 3] for start in range(len(spaced) - 2))
