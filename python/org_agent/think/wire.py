@@ -6,6 +6,7 @@ knows whether anything was sent, and can hang up from another thread, which is w
 local server stop generating.
 """
 
+import functools
 import socket
 import threading
 import time
@@ -17,6 +18,8 @@ from org_agent.think.failures import Failed, diagnose
 from org_agent.think.providers import Provider
 
 if TYPE_CHECKING:
+    import ssl
+
     import httpx2
 
 CONNECT_SECONDS = 10.0
@@ -24,6 +27,14 @@ CONNECT_SECONDS = 10.0
 _PLAIN_HEADERS = frozenset(
     {"accept", "accept-encoding", "content-length", "content-type", "host", "user-agent"}
 )
+
+
+@functools.cache
+def _certificates() -> "ssl.SSLContext":
+    """Loading them costs many times as much as the rest of a call."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 class Wire:
@@ -61,6 +72,7 @@ class Wire:
             follow_redirects=False,
             timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
             trust_env=not self._provider.direct,
+            verify=_certificates(),
         )
         self._clients.append(client)
         return client
