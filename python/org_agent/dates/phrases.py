@@ -1,0 +1,137 @@
+"""Join neighbouring pieces into a phrase, and work out the one date that it names."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from datetime import date, timedelta
+
+from org_agent.dates import days, relative, times
+from org_agent.dates.pieces import (
+    VOID,
+    Clock,
+    Piece,
+    Setting,
+    find_pieces,
+    monday,
+    month_end,
+    on_or_after,
+    shift,
+)
+from org_agent.dates.times import NOON
+
+_GLUE = re.compile(
+    r"\.?,? ?(?:[(@-] ?)?(?:(?:at|on|of|from|around|at about|starting|beginning|"
+    r"starting (?:on|from)) )?"
+)
+_BY = re.compile(r",? (?:by|before) ")
+_VALUES = ("day", "weekday", "monthday", "week", "month", "clock", "afternoon", "repeat")
+
+
+@dataclass(frozen=True)
+class Phrase:
+    start: int
+    end: int
+    piece: Piece
+
+
+def find_phrases(text: str, setting: Setting) -> Iterator[Phrase]:
+    last: Phrase | None = None
+    for start, end, piece in find_pieces(text, days.RULES + relative.RULES + times.RULES, setting):
+        if last:
+            by = _BY.fullmatch(text, last.end, start) and not names_day(piece)
+            if by or _GLUE.fullmatch(text, last.end, start):
+                joined = join(last.piece, piece)
+                # "Friday by 5pm" is a deadline, but "Monday, Friday" are two dates.
+                if not joined.void or last.piece.void or piece.void or text[last.end] != ",":
+                    last = Phrase(last.start, end, replace(joined, due=joined.due or bool(by)))
+                    continue
+            yield last
+        last = Phrase(start, end, piece)
+    if last:
+        yield last
+
+
+def names_day(piece: Piece) -> bool:
+    parts = (piece.day, piece.weekday, piece.monthday, piece.week, piece.month, piece.repeat)
+    return any(part is not None for part in parts)
+
+
+def join(first: Piece, second: Piece) -> Piece:
+    """Return what two pieces say together: void if they disagree."""
+    values = {}
+    for field in fields(Piece):
+        one, other = getattr(first, field.name), getattr(second, field.name)
+        if field.name not in _VALUES:
+            values[field.name] = (one and other) if field.name in ("weak", "bare") else one or other
+        elif None not in (one, other) and one != other:
+            return VOID
+        else:
+            values[field.name] = other if one is None else one
+    return Piece(**values)
+
+
+def settle(piece: Piece, setting: Setting, *, due: bool) -> str | None:
+    """Return the date that `piece` names as a plan writes it, if it names one."""
+    if piece.void or piece.bare:
+        return None
+    clock = piece.clock and _settle_clock(piece.clock, piece, setting)
+    try:
+        day = _settle_day(piece, clock, setting, due)
+    except (ValueError, OverflowError):
+        return None
+    if day is None or (day < setting.today and not setting.known):
+        return None
+    ends = (clock.start, clock.end) if clock else ()
+    time = "-".join(f"{at // 60:02}:{at % 60:02}" for at in ends if at is not None)
+    return " ".join(filter(None, (day.isoformat(), time, piece.repeat)))
+
+
+def _minutes(setting: Setting) -> int:
+    return setting.now.hour * 60 + setting.now.minute
+
+
+def _settle_clock(clock: Clock, piece: Piece, setting: Setting) -> Clock:
+    later = piece.afternoon
+    if later is None:
+        today = piece.day == setting.today or not names_day(piece)
+        # Few appointments start before seven; and today, 8:00 is the one still to come.
+        later = clock.start < 7 * 60 or (today and 0 < _minutes(setting) - clock.start < NOON)
+    if not (clock.loose and later):
+        return clock
+    return Clock(clock.start + NOON, clock.end and clock.end + NOON)
+
+
+def _settle_day(piece: Piece, clock: Clock | None, setting: Setting, due: bool) -> date | None:
+    today = setting.today
+    first = today + timedelta(bool(clock and clock.start < _minutes(setting)))
+    day = piece.day
+    if day is None and piece.monthday is not None:
+        day = _monthday(piece.monthday, piece.month, first)
+    if day is not None:
+        if piece.repeat == "+1y" and day < today:
+            day = shift(day, 1, "year")
+        if piece.weekday is None or piece.weekday == day.weekday():
+            return day
+        return on_or_after(day, piece.weekday) if piece.repeat else None
+    if piece.weekday is not None:
+        if piece.week:
+            return piece.week + timedelta(piece.weekday)
+        if piece.month:
+            return None
+        # Whoever means today says "today"; a repeat starts as soon as it can.
+        return on_or_after(first if piece.repeat else today + timedelta(1), piece.weekday)
+    if start := piece.week or piece.month:
+        if start > today:
+            return start
+        if not due:
+            return today if setting.known else None
+        return max(today, monday(today) + timedelta(4)) if piece.week else month_end(today)
+    return first if clock or piece.repeat or piece.due else None
+
+
+def _monthday(monthday: int, month: date | None, first: date) -> date:
+    if month is None:
+        month = shift(first.replace(day=1), monthday < first.day, "month")
+        if monthday > month_end(month).day:
+            month = shift(month, 1, "month")
+    return month.replace(day=monthday)

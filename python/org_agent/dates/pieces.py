@@ -1,0 +1,148 @@
+"""The smallest parts of a date that mean something, and the words that they share."""
+
+import calendar
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import cache
+
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_NUMBERS = (
+    *("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven"),
+    *("twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen"),
+    *("nineteen", "twenty"),
+)
+_ORDINALS = (
+    *("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth"),
+    *("tenth", "eleventh", "twelfth", "thirteenth", "fourteenth", "fifteenth", "sixteenth"),
+    *("seventeenth", "eighteenth", "nineteenth", "twentieth"),
+)
+_VALUES = {
+    **{word: n for words in (_NUMBERS, _ORDINALS) for n, word in enumerate(words, 1)},
+    "a": 1,
+    "an": 1,
+    "other": 2,
+    "couple": 2,
+    "thirty": 30,
+    "thirtieth": 30,
+    "forty": 40,
+    "sixty": 60,
+    "ninety": 90,
+}
+
+FULL_WEEKDAY = "(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+WEEKDAY = rf"(?:{FULL_WEEKDAY}|mon|tues?|weds?|thu|thurs?|fri|sat|sun)"
+MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+HOUR_WORD = f"(?:{'|'.join(_NUMBERS[:12])})"
+COUNT = (
+    rf"(?:\d{{1,3}}|(?:twenty|thirty|forty)[ -]{HOUR_WORD}|{'|'.join(_NUMBERS)}"
+    "|thirty|forty|sixty|ninety|a couple(?: of)?|an?)"
+)
+ORDINAL = rf"(?:\d\d?(?:st|nd|rd|th)|(?:twenty[ -]|thirty[ -])?(?:{'|'.join(_ORDINALS)})|thirtieth)"
+# After a bare number, only these show that it counts nothing: "at 5 with Ann", not "at 5 bar".
+NO_NOUN = (
+    r"(?= ?(?:$|[\n,;!?)\ufffc]|[.:](?!\d))| -| \(| (?:at|on|in|to|for|with|about|and|or|but|so|if"
+    r"|by|from|until|till|before|after|when|because|then|please|re|sharp|due|every|each|starting"
+    rf"|monthly|latest|today|tonight|tomorrow|this|next|noon|{WEEKDAY}|\d\d?(?::\d\d| ?[ap]m))\b)"
+)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A time or a range in minutes. If `loose`, it may as well be twelve hours later."""
+
+    start: int
+    end: int | None = None
+    loose: bool = False
+
+
+@dataclass(frozen=True)
+class Piece:
+    day: date | None = None
+    weekday: int | None = None
+    monthday: int | None = None
+    week: date | None = None  # The Monday of the week named.
+    month: date | None = None  # The first of the month named.
+    clock: Clock | None = None
+    afternoon: bool | None = None  # Which half of the day a loose clock lies in.
+    repeat: str | None = None
+    void: bool = False  # Past, impossible or beyond Org: it spoils what it is joined to.
+    weak: bool = False  # As often something else: it needs a cue or a second piece.
+    bare: bool = False  # Says nothing without a day: "at 5", "evening".
+    ahead: bool = False  # In the future, whatever the tense of the sentence.
+    due: bool = False  # A deadline with no other cue.
+
+
+VOID = Piece(void=True)
+
+
+@dataclass(frozen=True)
+class Setting:
+    now: datetime
+    style: str
+    known: bool  # The words are known to be a date, so the past is a fair answer.
+
+    @property
+    def today(self) -> date:
+        return self.now.date()
+
+
+# A reader returns None for what is no date after all, and raises ValueError for the impossible.
+Rule = tuple[str, Callable[[re.Match[str], Setting], Piece | None]]
+Found = tuple[int, int, Piece]
+
+
+def find_pieces(text: str, rules: Iterable[Rule], setting: Setting) -> list[Found]:
+    """Return the pieces of `text` in order; where two overlap, the earlier or the longer."""
+    found: list[Found] = []
+    for pattern, read in rules:
+        for match in _whole_words(pattern).finditer(text):
+            try:
+                piece = read(match, setting)
+            except (ValueError, OverflowError):
+                piece = VOID
+            if piece:
+                found.append((*match.span(), piece))
+    kept: list[Found] = []
+    for item in sorted(found, key=lambda item: (item[0], -item[1])):
+        if not kept or item[0] >= kept[-1][1]:
+            kept.append(item)
+    return kept
+
+
+@cache
+def _whole_words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w$€£#])(?<!\d[.:/,])(?:{pattern})(?![\w%]|[.:/]\d)")
+
+
+def number(words: str) -> int:
+    """Return the value of a COUNT or an ORDINAL."""
+    if digits := re.match(r"\d+", words):
+        return int(digits[0])
+    return 2 if "couple" in words else sum(_VALUES[word] for word in re.split("[ -]", words))
+
+
+def month_end(day: date) -> date:
+    return day.replace(day=calendar.monthrange(day.year, day.month)[1])
+
+
+def monday(day: date) -> date:
+    return day - timedelta(day.weekday())
+
+
+def on_or_after(day: date, weekday: int) -> date:
+    return day + timedelta((weekday - day.weekday()) % 7)
+
+
+def shift(day: date, count: int, unit: str) -> date:
+    """Add days, weeks, fortnights, months, quarters or years; a short month gives its last day."""
+    if days := {"d": 1, "w": 7, "f": 14}.get(unit[0]):
+        return day + timedelta(count * days)
+    year, month = divmod(day.month - 1 + count * {"m": 1, "q": 3, "y": 12}[unit[0]], 12)
+    last = month_end(date(day.year + year, month + 1, 1))
+    return last.replace(day=min(day.day, last.day))

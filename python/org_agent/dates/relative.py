@@ -1,0 +1,197 @@
+"""Days counted from now, and repeats: "next Friday", "in two weeks", "every other day"."""
+
+import re
+from datetime import date, timedelta
+
+from org_agent.dates.pieces import (
+    COUNT,
+    FULL_WEEKDAY,
+    NO_NOUN,
+    ORDINAL,
+    VOID,
+    WEEKDAY,
+    WEEKDAYS,
+    Clock,
+    Piece,
+    Rule,
+    Setting,
+    monday,
+    month_end,
+    number,
+    on_or_after,
+    shift,
+)
+
+_FRIDAY, _SATURDAY, _SUNDAY = 4, 5, 6
+_UNIT = "(?:day|week|wk|fortnight|month|quarter|year|yr)"
+_PART = "(?:morning|afternoon|evening|night)"
+_TOMORROW = "(?:tomm?orr?ow|tmrw?|tmw)"
+_ADVERBS = {
+    "daily": "+1d",
+    "nightly": "+1d",
+    "weekly": "+1w",
+    "fortnightly": "+2w",
+    "biweekly": "+2w",
+    "monthly": "+1m",
+    "quarterly": "+3m",
+    "yearly": "+1y",
+    "annually": "+1y",
+}
+
+
+def _near(match: re.Match[str], setting: Setting) -> Piece:
+    words = match[0]
+    days = 2 if "after" in words else 1 if re.match(_TOMORROW, words) else 0
+    half = None if days or words == "today" else "morning" not in words
+    return Piece(day=setting.today + timedelta(days), afternoon=half, ahead=days > 0)
+
+
+def _weekday(match: re.Match[str], setting: Setting) -> Piece | None:
+    name, which, today = match["name"], match["which"], setting.today
+    weekday = WEEKDAYS.index(name[:3])
+    # These are words too: "this sun cream", "on sat nav".
+    wordlike = name in ("sat", "sun", "wed", "mon", "thu")
+    if wordlike and not re.compile(rf"{NO_NOUN}|\.? (?:\d|the \d|{_PART}|[a-z]+ \d)").match(
+        match.string, match.end()
+    ):
+        return None
+    if not which:
+        return Piece(weekday=weekday, weak=name in ("sat", "sun", "wed", "mon", "thu"))
+    if which == "next":
+        day = monday(today) + timedelta(7 + weekday)
+        # Nobody calls tomorrow "next Monday".
+        return Piece(day=day + timedelta(7 * (day - today == timedelta(1))), ahead=True)
+    return Piece(day=on_or_after(today + timedelta("coming" in which), weekday))
+
+
+def _offset(match: re.Match[str], setting: Setting) -> Piece:
+    count, unit, day = number(match["count"]), match["unit"], setting.today
+    due = match[0].startswith(("within", "in the next"))
+    if unit.startswith(("business", "work")):
+        for _ in range(count):
+            day += timedelta({_FRIDAY: 3, _SATURDAY: 2}.get(day.weekday(), 1))
+        return Piece(day=day, due=due)
+    return Piece(day=shift(day, count, unit), due=due)
+
+
+def _offset_from(match: re.Match[str], setting: Setting) -> Piece:
+    base, day = match["base"], setting.today
+    if base == "tomorrow":
+        day += timedelta(1)
+    elif base not in ("now", "today"):
+        day = on_or_after(day, WEEKDAYS.index(base[:3]))
+    return Piece(day=shift(day, number(match["count"]), match["unit"]), ahead=True)
+
+
+def _soon(match: re.Match[str], setting: Setting) -> Piece:
+    count = match["count"]
+    minutes = 30 if count == "half an" else number(count) * (60 if match["unit"][0] == "h" else 1)
+    then = setting.now + timedelta(minutes=minutes + 30 * bool(match["half"]))
+    clock = Clock(then.hour * 60 + then.minute)
+    return Piece(day=then.date(), clock=clock, due=match[0].startswith("within"))
+
+
+def _period(match: re.Match[str], setting: Setting) -> Piece:
+    today = setting.today
+    count = 2 if "after" in match[0] else int("next" in match[0])
+    if match["unit"] == "week":
+        return Piece(week=shift(monday(today), count, "week"), ahead=count > 0)
+    if match["unit"] == "month":
+        return Piece(month=shift(today.replace(day=1), count, "month"), ahead=count > 0)
+    saturday = shift(monday(today) + timedelta(_SATURDAY), count, "week")
+    return Piece(day=max(today, saturday), ahead=count > 0, weak=match[0] == "weekend")
+
+
+def _end(match: re.Match[str], setting: Setting) -> Piece:
+    today, later = setting.today, "next" in match[0]
+    unit = match["unit"] or match[0][-1]
+    due = not match["unit"]
+    if unit[0] == "w":
+        friday = shift(monday(today) + timedelta(_FRIDAY), later, "week")
+        return Piece(day=friday if friday >= today else on_or_after(today, _SUNDAY), due=due)
+    months = {"m": 1, "q": 3, "y": 12}[unit[0]]
+    last = date(today.year, today.month + -today.month % months, 1)
+    return Piece(day=month_end(shift(last, later * months, "month")), due=due)
+
+
+def _every(match: re.Match[str], setting: Setting) -> Piece | None:
+    count, unit = number(match["count"] or "1"), match["unit"]
+    if not count:
+        return None
+    if re.fullmatch(_PART, unit):
+        return Piece(repeat=f"+{count}d", afternoon=unit != "morning")
+    if unit == "weekend":
+        return Piece(repeat=f"+{count}w", weekday=_SATURDAY)
+    if unit[:3] in WEEKDAYS and unit != "month":
+        # "every second Tuesday" is fortnightly to some and monthly to others.
+        if match["count"] not in (None, "other"):
+            return VOID
+        return Piece(repeat=f"+{count}w", weekday=WEEKDAYS.index(unit[:3]))
+    factor, letter = {"f": (2, "w"), "q": (3, "m")}.get(unit[0], (1, unit[0]))
+    return Piece(repeat=f"+{count * factor}{letter}")
+
+
+def _void(match: re.Match[str], setting: Setting) -> Piece:
+    return VOID
+
+
+_SPAN = rf"(?P<count>{COUNT}) (?P<unit>{_UNIT}|(?:business|working|work) day)s?"
+
+RULES: tuple[Rule, ...] = (
+    (rf"today|toni(?:ght|te)|this {_PART}|(?:(?:the )?day after )?{_TOMORROW}", _near),
+    (
+        rf"(?:(?P<which>this coming|the coming|coming|this|next) )?(?P<name>{WEEKDAY})",
+        _weekday,
+    ),
+    (
+        rf"(?:in|within|(?:with)?in the next) (?:about )?{_SPAN}(?:'s? time| time| from now)?"
+        r"(?! (?:of|or|and|after|before|from|a|per)\b|-\w)",
+        _offset,
+    ),
+    (
+        rf"(?:in )?(?P<count>{COUNT}) (?P<unit>{_UNIT})s? (?:from |on )?"
+        rf"(?P<base>(?<=from )now|today|tomorrow|(?:(?<=from )|(?<=a week on )){FULL_WEEKDAY})",
+        _offset_from,
+    ),
+    (
+        rf"(?:in|within) (?P<count>half an|{COUNT}) ?(?P<unit>hour|hr|minute|min)s?"
+        r"(?P<half> and a half)?(?! (?:of|or|and|after|before|a|per|\d+)\b|-\w)",
+        _soon,
+    ),
+    (r"(?:this|(?<!the )next|this coming) (?P<unit>weekend|week|month)", _period),
+    (r"(?:the )?(?P<unit>weekend|week|month) after next", _period),
+    (
+        rf"(?:(?:over|at|on|during) the |(?<=by )the |(?<=before )the )?(?P<unit>weekend){NO_NOUN}",
+        _period,
+    ),
+    (
+        r"(?:the )?end (?:of )?(?:the |this |next )?(?P<unit>week|quarter|year)(?! \d| of\b)"
+        r"|eo[wmqy]",
+        _end,
+    ),
+    (r"(?<=by |re )(?P<unit>week|month|quarter|year)[ -]end", _end),
+    (
+        r"(?:the )?end of (?:the )?(?:day|business)|close of (?:business|play)|eod|cob",
+        lambda match, setting: Piece(due=True, weak=match[0] != "eod"),
+    ),
+    (
+        rf"(?:every|each) (?:(?P<count>other|{COUNT}|{ORDINAL}) )?"
+        rf"(?P<unit>weekend|{_UNIT}|{_PART}|{WEEKDAY})s?(?! of\b)",
+        _every,
+    ),
+    (rf"(?<=on )(?P<count>)(?P<unit>{FULL_WEEKDAY})s", _every),
+    (rf"(?P<count>)(?P<unit>{FULL_WEEKDAY})s(?= (?:at )?\d)", _every),
+    (rf"once an? (?P<count>)(?P<unit>{_UNIT})", _every),
+    (
+        rf"(?:{'|'.join(_ADVERBS)}){NO_NOUN}",
+        lambda match, setting: Piece(repeat=_ADVERBS[match[0]]),
+    ),
+    (rf"(?:last|past|previous|that) (?:{WEEKDAY}|weekend|night|{_UNIT})|yesterday", _void),
+    (rf"{COUNT} {_UNIT}s? (?:ago|before|after|later|earlier)|the day (?:before|after)", _void),
+    (r"(?:every|each) (?:week|work|working |business )day|(?:on )?weekdays|next year", _void),
+    (
+        rf"(?:every |the )?(?:{ORDINAL}|last) {WEEKDAY} (?:of|in) (?:every|each) month"
+        rf"|every (?:{ORDINAL}|last) {WEEKDAY}|{WEEKDAY} (?:after next|before last|week)",
+        _void,
+    ),
+)
