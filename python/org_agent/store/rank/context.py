@@ -44,7 +44,7 @@ def poorness(table: Table, places: Integers, today: date | None = None) -> Float
         poor = table.has(flag, places)
         if flag == DATED and today:
             for number in np.flatnonzero(poor):
-                above = table.entry(places[number]).lineage()
+                above = table.entries[places[number]].lineage()
                 poor[number] = not any(today.isoformat() in entry.title for entry in above)
         cost += weight * poor
     return cost
@@ -85,7 +85,7 @@ class Context:
         logits = poorness(table, places, self._now.date())
         for number, row in enumerate(places.tolist()):
             logits[number] += self._places.get(row, 0) + self._files.get(int(table.file[row]), 0)
-            if self._tags and not self._tags.isdisjoint(table.entry(row).all_tags):
+            if self._tags and not self._tags.isdisjoint(table.entries[row].all_tags):
                 logits[number] += _TAGGED
         return logits
 

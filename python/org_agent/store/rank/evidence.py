@@ -6,7 +6,8 @@ tree can be measured as if it had just been captured.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -15,150 +16,196 @@ from numpy.typing import NDArray
 from ..embedding_vectors import Floats, Integers, best
 from .likeness import NEIGHBOURS, Likeness
 from .sheet import DONE, LINKED, TARGET
+from .terms import form, trigrams
 
 SHORTLIST = 40
+_NAME_LENGTH = 60
 
-Reals = NDArray[np.float64]
-
-
-def _sums(groups: Integers, values: NDArray[np.floating], count: int) -> Reals:
-    return np.asarray(np.bincount(groups, values, count), np.float64)
+Measures = dict[str, NDArray[Any]]
 
 
 class Evidence:
-    def __init__(self, alike: Likeness, linked: bool) -> None:
-        self.alike, self._linked = alike, linked
+    """An entry *pulls* a capture towards its place by a high power of their likeness."""
+
+    def __init__(self, alike: Likeness) -> None:
+        self.alike = alike
         table = self.table = alike.table
         self._member = alike.shown & table.filed
-        # A project or a bare heading says less of its parent than a task does.
-        self._voice: Reals = np.where(table.leaf & ~table.bare, 1, 0.3) * self._member
+        # A bare heading says less of its parent than a task or a note does.
+        self._voice: Floats = np.where(table.bare, np.float32(0.3), np.float32(1)) * self._member
         self._near = best(alike.both * self._member, NEIGHBOURS)
-        self._votes = alike.votes(self._near) * self._voice[self._near]
         self._size = _sums(table.home, self._voice, table.size)
         self._file_size = np.add.reduceat(self._voice, table.roots)
-        self._pull = alike.both * alike.both * alike.both * self._voice
-        self._pull /= self._pull.sum() + 1e-4
+        self._pull = self._shares(alike.both * alike.both * alike.both)
         self._file_pull = np.add.reduceat(self._pull, table.roots)
-        self._place_pull = _sums(table.home, self._pull, table.size)
 
     def shortlist(self, count: int = SHORTLIST) -> Integers:
         """Return likely places by a rough measure, best first."""
-        table, alike = self.table, self.alike
-        above = table.home[table.home[self._near]]
-        rough = self._place_pull + _sums(above, 0.1 * self._pull[self._near], table.size)
-        rough += (self._size + 0.02) * ((self._file_pull + 0.002) / (self._file_size + 1))[
-            table.file
-        ]
-        rough += alike.both**2 * np.where(table.leaf & ~table.bare, 0.03, 0.5)
+        table, alike, size = self.table, self.alike, self._size
+        rough = _sums(table.home, self._pull, table.size) * np.minimum((size + 1) / 6, 1)
+        np.add.at(rough, table.home[table.home[self._near]], 0.1 * self._pull[self._near])
+        rough += (size + 0.02) * ((self._file_pull + 0.002) / (self._file_size + 1))[table.file]
+        rough += alike.both**2 * np.where(table.bare, np.float32(0.5), np.float32(0.01))
         rough[table.poor] *= 0.1
         return best(rough * (alike.shown & table.has(TARGET)), count)
 
     def measure(self, places: Integers) -> dict[str, Floats]:
         """Return each kind of evidence by name, with a value for each place."""
-        found = self._shape(places) | self._children(places) | self._file(places)
-        found |= self._heading(places, "words", self.alike.words)
-        if self.alike.meaning is not None:
-            found |= self._heading(places, "meaning", self.alike.meaning)
+        table, alike = self.table, self.alike
+        number = np.full(table.size, len(places))
+        number[places] = np.arange(len(places))
+        group = np.where(self._member, number[table.home], len(places))
+        found = self._shape(places) | self._entries(places, group) | self._terms(places, group)
+        found |= self._names(places) | self._heading(places, "words", alike.words)
+        if alike.meaning is not None:
+            found |= self._heading(places, "meaning", alike.meaning)
         return {name: np.asarray(values, np.float32) for name, values in found.items()}
 
-    def neighbours(self, place: int) -> Sequence[int]:
+    def neighbours(self, place: int) -> list[int]:
         """Return the entries of a place that are most like the capture."""
-        table = self.table
-        below = slice(place, table.end[place])
-        there = self._member[below] & (table.home[below] == place)
+        below = slice(place, self.table.end[place])
+        there = self._member[below] & (self.table.home[below] == place)
         return [place + int(row) for row in best(self.alike.both[below] * there, 8)]
 
-    def _shape(self, places: Integers) -> dict[str, Reals]:
+    def _shares(self, pull: Floats) -> Floats:
+        pull = pull * self._voice
+        shares: Floats = pull / (pull.sum() + np.float32(1e-4))
+        return shares
+
+    def _shape(self, places: Integers) -> Measures:
+        """What a place is, whatever the capture."""
         table = self.table
         size, root = self._size[places], table.parent[places] == places
-        empty = (size == 0) & ~root
+        file_size, empty = self._file_size[table.file[places]], (size == 0) & ~root
+        parent = table.parent[places]
         return {
             "size": np.log(size + 0.3),
-            "share of file": np.log((size + 0.3) / (self._file_size[table.file[places]] + 1)),
-            "top of file": root * 1.0,
-            "top level": (np.isin(table.parent[places], table.roots) & ~root) * 1.0,
-            "task": table.task[places] * 1.0,
-            "empty": empty * 1.0,
-            "lone entry": (empty & ~table.bare[places]) * 1.0,
             "few": 1 / (1 + size),
+            "file size": np.log(file_size + 1),
+            "top of file": root,
+            "top level": (table.parent[parent] == parent) & ~root,
+            "task": table.task[places],
+            "bare": table.bare[places],
+            "bookmark": table.has(LINKED, places) & ~root,
+            "length": np.log1p(table.lengths[places]) * ~root,
+            "empty": empty,
+            "lone entry": empty & ~table.bare[places],
         }
 
-    def _children(self, places: Integers) -> dict[str, Reals]:
+    def _entries(self, places: Integers, group: Integers) -> Measures:
+        """How like the capture the entries of the place are, and those of its file."""
         table, alike, count = self.table, self.alike, len(places)
-        number = np.full(table.size, count)
-        number[places] = np.arange(count)
-        group = np.where(self._member, number[table.home], count)
         rows = np.flatnonzero(group < count)
-        groups, voice, size = group[rows], self._voice[rows], self._size[places]
+        groups, files = group[rows], table.file[places]
+        size, file_size = self._size[places], self._file_size[files]
 
-        def total(values: NDArray[Any]) -> Reals:
-            return _sums(groups, values * voice, count)
+        def here(values: NDArray[Any]) -> Floats:
+            return _sums(groups, values[rows], count)
 
-        def most(values: Floats) -> Reals:
-            found = np.zeros(count)
-            np.maximum.at(found, groups, values * np.sqrt(voice))
-            return found
+        def in_file(values: NDArray[Any]) -> Floats:
+            sums: Floats = np.add.reduceat(values, table.roots)[files]
+            return sums
 
-        tasks = total(table.task[rows] & table.leaf[rows])
-        votes = _sums(group[self._near], self._votes, count + 1)[:count]
-        inside = (self._near > places[:, None]) & (self._near < table.end[places, None])
-        found = {
-            "tasks": np.log(tasks + 0.5),
-            "share done": total(table.has(DONE, rows)) / (size + 2),
-            "same form": np.log((total(table.has(LINKED, rows) == self._linked) + 1) / (size + 2)),
-            "pull": np.log(self._place_pull[places] + 0.002),
-            "votes": votes,
-            "firm votes": np.log(np.maximum(votes, 0) + 0.02),
-            "votes below": (inside @ self._votes) * (table.parent[places] != places),
-            "best words": most(alike.words[rows]),
-            "mean words": np.sqrt(total(alike.words[rows]) / (size + 2)),
-            "vocabulary": self._vocabulary(group[alike.rows], size),
-        }
-        if alike.meaning is not None:
-            found["best meaning"] = most(alike.meaning[rows])
-            found["mean meaning"] = total(alike.meaning[rows]) / (size + 2)
-        return found
-
-    def _file(self, places: Integers) -> dict[str, Reals]:
-        table, alike = self.table, self.alike
-        files, size = table.file[places], self._file_size
-        votes = _sums(table.file[self._near], self._votes, len(size))[files]
-        listed, back = np.unique(files, return_inverse=True)
-        number = np.full(len(size), len(listed))
-        number[listed] = np.arange(len(listed))
-        group = np.where(self._member[alike.rows], number[table.file[alike.rows]], len(listed))
-        found = {
-            "file size": np.log(size[files] + 1),
+        tasks = self._voice * (table.task & table.leaf)
+        below = np.concatenate([[0], np.cumsum(self._pull)])
+        folders = _sums(table.folder, self._file_pull, len(table.folder))
+        found: Measures = {
+            "tasks": np.log(here(tasks) + 0.3),
+            "file tasks": np.log(in_file(tasks) + 1),
+            "share done": here(self._voice * table.has(DONE)) / (size + 2),
+            "pull": np.log(here(self._pull) + 0.002),
+            "share of pull": here(self._pull),
+            "pull below": np.log(np.maximum(below[table.end[places]] - below[places], 0) + 0.002),
             "file pull": np.log(self._file_pull[files] + 0.005),
-            "file votes": votes,
-            "file firm votes": np.log(np.maximum(votes, 0) + 0.03),
+            "folder pull": np.log(folders[table.folder[files]] + 0.01),
             "file best": np.maximum.reduceat(alike.both * self._member, table.roots)[files],
-            "file vocabulary": self._vocabulary(group, size[listed])[back],
         }
+        views = {"words": (alike.words, 2), "form": (table.written_like(form(alike.said)), 3)}
         if alike.meaning is not None:
-            sums = np.add.reduceat(alike.meaning * self._voice, table.roots)
-            found["file meaning"] = (sums / (size + 3))[files]
+            views["meaning"] = alike.meaning, 6
+        for kind, (values, power) in views.items():
+            pull = self._shares(_power(np.maximum(values, 0), power))
+            found[f"{kind} pull"] = np.log(here(pull) + 0.003)
+            found[f"file {kind} pull"] = np.log(in_file(pull) + 0.003)
+            heard = values * self._voice
+            usual = heard.sum() / (self._file_size.sum() + 5)
+            spread = np.sqrt(np.square(heard).sum() / (self._file_size.sum() + 5) - usual**2 + 1e-4)
+            found[f"mean {kind}"] = (here(heard) - usual * size) / (size + 3) / spread
+            found[f"file {kind}"] = (in_file(heard) - usual * file_size) / (file_size + 5) / spread
+            if kind != "form":
+                found[f"best {kind}"] = np.zeros(count, np.float32)
+                np.maximum.at(found[f"best {kind}"], groups, heard[rows])
         return found
 
-    def _heading(self, places: Integers, kind: str, alike: Floats) -> dict[str, Reals]:
+    def _terms(self, places: Integers, group: Integers) -> Measures:
+        """How far the capture's terms belong to the place, and to its file."""
+        table, alike = self.table, self.alike
+        files, back = np.unique(table.file[places], return_inverse=True)
+        number = np.full(len(table.roots), len(files))
+        number[files] = np.arange(len(files))
+        in_file = np.where(self._member[alike.rows], number[table.file[alike.rows]], len(files))
+        width = len(alike.terms)
+
+        def counts(groups: Integers, count: int) -> Integers:
+            cells = np.bincount(groups * width + alike.which, minlength=(count + 1) * width)
+            return cells.reshape(count + 1, width)[:count]
+
+        found: Measures = {}
+        usual = (alike.counts + 1) / (table.size + 8)
+        for scope, held, size in (
+            ("", counts(group[alike.rows], len(places)), self._size[places]),
+            ("file ", counts(in_file, len(files))[back], self._file_size[files][back]),
+        ):
+            expected = size[:, None] * usual
+            lift = np.log(0.7 + 0.3 * (held + 20 * usual) / (expected + 20 * usual))
+            surprise = held * np.log((held + 0.5) / (expected + 0.5))
+            found[f"{scope}vocabulary"] = lift.sum(axis=1) / np.sqrt(width + 1)
+            found[f"{scope}own term"] = (held / (alike.counts + 2)).max(axis=1, initial=0)
+            found[f"{scope}telling term"] = np.log1p(surprise.max(axis=1, initial=0))
+            found[f"{scope}terms known"] = (held > 0) @ alike.rarity**2 / alike.norm**2
+        return found
+
+    def _names(self, places: Integers) -> Measures:
+        """Whether the capture spells the place's name, and its neighbours carry its tags."""
+        entries, near = self.table.entries, self._near[: NEIGHBOURS // 2]
+        votes: defaultdict[str, float] = defaultdict(float)
+        for row, pull in zip(near.tolist(), self._pull[near].tolist(), strict=True):
+            for tag in entries[row].tags:
+                votes[tag] += pull
+        letters = trigrams(self.alike.said[: 5 * _NAME_LENGTH])
+
+        def measures(row: int) -> tuple[float, float]:
+            name = _name(entries[row].title[:_NAME_LENGTH])
+            tagged = max([0, *(votes.get(tag, 0) for tag in entries[row].tags)])
+            return (len(name & letters) / (len(name) + 1)) ** 2, tagged**0.5
+
+        roots = self.table.roots[self.table.file[places]]
+        known = {row: measures(row) for row in {*places.tolist(), *roots.tolist()}}
+        own = np.array([known[row] for row in places.tolist()]).T * (places != roots)
+        file = np.array([known[row] for row in roots.tolist()]).T
+        return {"name": own[0], "tags": own[1], "file name": file[0], "file tags": file[1]}
+
+    def _heading(self, places: Integers, kind: str, alike: Floats) -> Measures:
+        """How like the capture the place's own text is, and that above it."""
         table = self.table
-        roots = table.roots[table.file[places]]
-        lone = (self._size[places] == 0) & ~table.bare[places]
-        parent = table.parent[places]
-        path = np.maximum(alike[parent] * (parent != roots), 0)
+        roots, parent = table.roots[table.file[places]], table.parent[places]
+        lone = (self._size[places] == 0) & ~table.bare[places] & (places != roots)
         return {
-            f"heading {kind}": alike[places] * ((places != roots) & ~lone) * 1.0,
-            f"lone {kind}": alike[places] * lone * 1.0,
-            f"top {kind}": alike[places] * (places == roots) * 1.0,
-            f"parent {kind}": path * 1.0,
-            f"file name {kind}": alike[roots] * 1.0,
+            f"heading {kind}": alike[places] * ((places != roots) & ~lone),
+            f"lone {kind}": alike[places] * lone,
+            f"top {kind}": alike[places] * (places == roots),
+            f"parent {kind}": np.maximum(alike[parent] * (parent != roots), 0),
+            f"title {kind}": alike[roots],
         }
 
-    def _vocabulary(self, group: Integers, size: Reals) -> Reals:
-        """Return how much likelier the capture's terms are in each group than anywhere."""
-        alike, count, width = self.alike, len(size), len(self.alike.terms)
-        cells = np.bincount(group * width + alike.which, minlength=(count + 1) * width)
-        held = cells.reshape(count + 1, width)[:count]
-        usual = (alike.counts + 1) / (self.table.size + 8)
-        lift = np.log(0.7 + 0.3 * (held + 20 * usual) / ((size[:, None] + 20) * usual))
-        return np.asarray(lift.sum(axis=1) / np.sqrt(width + 1))
+
+_name = functools.lru_cache(maxsize=2048)(trigrams)
+
+
+def _sums(groups: Integers, values: NDArray[Any], count: int) -> Floats:
+    return np.bincount(groups, values, count).astype(np.float32)
+
+
+def _power(values: Floats, power: int) -> Floats:
+    """Multiply, which is many times faster than numpy's power."""
+    return functools.reduce(np.multiply, [values] * power)

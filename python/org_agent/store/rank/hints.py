@@ -30,7 +30,7 @@ def duplicates(
     said, title = gist(text), gist(text.strip().partition("\n")[0])
     found = []
     for row in alike.nearest(12).tolist():
-        entry = alike.table.entry(row)
+        entry = alike.table.entries[row]
         if not entry.level or (visible and not visible(entry)):
             continue
         other, other_title = entry_gist(entry), gist(entry.title)
@@ -62,7 +62,7 @@ def tags(
     shares: defaultdict[str, float] = defaultdict(float)
     total = 0.02  # so that faint neighbours alone suggest nothing
     for row in alike.nearest(_TAG_VOTERS).tolist():
-        entry = alike.table.entry(row)
+        entry = alike.table.entries[row]
         if not entry.level or (visible and not visible(entry)):
             continue
         weight = float(alike.both[row]) ** 2

@@ -9,13 +9,13 @@ import numpy as np
 
 from ..embedding_vectors import Floats, Integers, Vectors, best
 from .table import Table
+from .terms import terms
 
 if TYPE_CHECKING:
     from .. import Entry
 
 NEIGHBOURS = 64
 _WORDS_SHARE = 0.6
-_RIDGE = 0.8
 
 
 def blend(words: Floats, meaning: Floats | None) -> Floats:
@@ -32,21 +32,22 @@ class Likeness:
     def __init__(
         self,
         table: Table,
-        terms: Sequence[int],
+        said: str,
+        tags: Sequence[str],
         vectors: Vectors | None,
         vector: Floats | None,
         own: int | None = None,
         visible: Callable[[Entry], bool] | None = None,
     ) -> None:
-        self.table, self.terms, self.vector = table, terms, vector
-        self._vectors = vectors
+        self.table, self.said, self.vector = table, said, vector
+        self.terms = terms(said, tags)
         self.shown = np.ones(table.size, np.bool_)
         if own is not None:
             self.shown[own : table.end[own]] = False
-        rows, which = table.holding(terms)
+        rows, which = table.holding(self.terms)
         kept = self.shown[rows]
         self.rows, self.which = rows[kept], which[kept]
-        self.counts = np.bincount(self.which, minlength=len(terms))
+        self.counts = np.bincount(self.which, minlength=len(self.terms))
         self.rarity = np.log((table.size + 8) / (self.counts + 2))
         self.norm = float(np.sqrt((self.rarity**2).sum() + 1))
         shared = np.bincount(self.rows, (self.rarity**2)[self.which], table.size)
@@ -63,33 +64,10 @@ class Likeness:
     def nearest(self, count: int = NEIGHBOURS) -> Integers:
         return best(self.both, count)
 
-    def votes(self, rows: Integers) -> Floats:
-        """Return the mixture of these rows that comes closest to the capture.
-
-        This is kernel ridge regression on the neighbourhood: ten copies of one bookmark share
-        one vote, and a neighbour that has a part of the capture to itself gets a whole one.
-        """
-        table = self.table
-        terms = table.terms(rows)
-        owners = np.repeat(np.arange(len(rows)), table.lengths[rows])
-        _, columns, counts = np.unique(terms, return_inverse=True, return_counts=True)
-        common = counts > 1
-        kept = common[columns]
-        matrix = np.zeros((len(rows), int(common.sum())), np.float32)
-        weights = table.rarity(terms) / table.norms[rows][owners]
-        matrix[owners[kept], (np.cumsum(common) - 1)[columns[kept]]] = weights[kept]
-        meaning = None
-        if self._vectors is not None and self.meaning is not None:
-            placed = self._vectors.at(table.slots(self._vectors)[rows])
-            meaning = placed @ placed.T
-        kernel = blend(matrix @ matrix.T, meaning)
-        np.fill_diagonal(kernel, 1 + _RIDGE)
-        return np.linalg.solve(kernel, self.both[rows]).astype(np.float32)
-
     def _hide(self, visible: Callable[[Entry], bool]) -> None:
         seen = 0
         for row in self.nearest(8 * NEIGHBOURS).tolist():
-            self.shown[row] = visible(self.table.entry(row))
+            self.shown[row] = visible(self.table.entries[row])
             seen += int(self.shown[row])
             if seen == NEIGHBOURS:
                 break

@@ -14,30 +14,30 @@ import numpy as np
 from ..embedding_vectors import Floats, Integers
 
 PRIOR = {
-    "size": 0.2,
-    "top of file": -0.7,
+    "size": 0.1,
+    "top of file": -0.5,
     "task": -0.3,
-    "empty": 0.3,
-    "lone entry": -2.5,
-    "pull": 0.25,
-    "votes": 2.0,
-    "firm votes": 0.2,
-    "votes below": 0.5,
-    "best words": 2.0,
+    "empty": 0.5,
+    "lone entry": -2.0,
+    "pull": 0.3,
+    "share of pull": 1.0,
+    "file pull": 0.2,
     "vocabulary": 0.3,
+    "best words": 2.0,
     "best meaning": 1.5,
-    "mean meaning": 3.0,
-    "file votes": 1.0,
-    "file meaning": 2.0,
-    "heading words": 6.0,
+    "mean meaning": 0.6,
+    "file meaning": 0.4,
+    "name": 2.0,
+    "file name": 1.0,
+    "heading words": 4.0,
     "heading meaning": 4.0,
-    "lone words": 1.5,
+    "lone words": 1.0,
     "top words": 2.0,
     "top meaning": 1.0,
     "parent words": 1.0,
     "parent meaning": 0.5,
-    "file name words": 2.0,
-    "file name meaning": 1.0,
+    "title words": 1.0,
+    "title meaning": 1.0,
 }
 FEWEST_EXAMPLES = 20
 # A first place is confident from the probability at which held-out examples were this right.
@@ -46,9 +46,9 @@ PRECISION = 0.9
 _FOLDS = 4
 _HIDDEN = 16
 _BATCH = 32
-_STEPS = 400
+_STEPS = 600
 _RATE = 0.01
-_DECAY = 20.0
+_DECAY = 12.0
 _ABSENT = -1e4
 
 

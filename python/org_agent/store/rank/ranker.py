@@ -22,7 +22,6 @@ from .model import Model, prior, softmax
 from .sheet import Sheet, read
 from .study import study
 from .table import Flags, Table
-from .terms import terms
 from .values import Clues, Lesson, Place, Ranking
 
 if TYPE_CHECKING:
@@ -83,7 +82,7 @@ class Ranker:
             table = alike.table
             if not table.size or limit < 1:
                 return Ranking((), False)
-            evidence = Evidence(alike, "://" in gist(clues.text))
+            evidence = Evidence(alike)
             context = Context(alike, clues, lessons, snapshot, self._meaning.index)
             places, offered = _candidates(evidence, context, limit, (visible, eligible))
             if not offered.any():
@@ -103,10 +102,10 @@ class Ranker:
             )
             ranked = []
             for number in order:
-                near = map(table.entry, evidence.neighbours(places[number]))
+                near = map(table.entries.__getitem__, evidence.neighbours(places[number]))
                 neighbour = next((it for it in near if visible is None or visible(it)), None)
                 score = float(shares[number]) * (model.reach if model else 1)
-                ranked.append(Place(table.entry(places[number]), score, neighbour))
+                ranked.append(Place(table.entries[places[number]], score, neighbour))
             return Ranking(tuple(ranked), confident)
 
     def duplicates(self, clues: Clues, visible: Accepts | None = None) -> list[tuple[Entry, float]]:
@@ -136,8 +135,9 @@ class Ranker:
             table = self._current(snapshot)
         index, vectors = self._meaning.index, self._vectors(table)
         vector = index.vector(said) if index and vectors else None
-        found = terms(said, clues.tags)
-        return Likeness(table, found, vectors, vector, table.row(clues.entry), visible), snapshot
+        return Likeness(
+            table, said, clues.tags, vectors, vector, table.row(clues.entry), visible
+        ), snapshot
 
     def _unread(self, snapshot: Snapshot) -> list[Document]:
         return [
@@ -248,7 +248,7 @@ def _candidates(
     """
 
     def accepted(row: int) -> bool:
-        entry = evidence.table.entry(row)
+        entry = evidence.table.entries[row]
         return all(check(entry) for check in checks if check)
 
     first = [*evidence.shortlist(SHORTLIST).tolist(), *context.favourites()]

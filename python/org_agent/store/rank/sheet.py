@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..embedding_text import entry_gist, fingerprint, passage, text_hash
 from ..embedding_vectors import Integers
-from .terms import terms
+from .terms import form, terms
 
 if TYPE_CHECKING:
     from .. import Document, Entry, OrgSettings, Snapshot
@@ -32,6 +32,7 @@ ROW = np.dtype(
     [
         ("hash", np.int64),  # of the entry's text
         ("key", np.int64),  # of its vector
+        ("form", np.uint32),
         ("level", np.int32),
         ("length", np.int32),  # how many terms it has
         ("own", np.uint8),  # the flags that its own text sets
@@ -72,7 +73,7 @@ def read(document: Document, snapshot: Snapshot, earlier: Sheet | None) -> Itera
         flags |= SHORT * (len(said) <= min(len(entry.title), _SHORT_LENGTH))
         sources.append(len(earlier.rows) + len(new_rows))
         key = fingerprint(passage(said))
-        new_rows.append((hashed, key, entry.stars, len(found), flags, 0, 0, 0, 0))
+        new_rows.append((hashed, key, form(said), entry.stars, len(found), flags, 0, 0, 0, 0))
         new_terms += found
         if len(new_rows) % _STEP_ENTRIES == 0:
             yield None

@@ -12,9 +12,7 @@ from .context import poorness
 from .evidence import SHORTLIST, Evidence
 from .likeness import Likeness
 from .model import Examples, Model, learn, prior
-from .sheet import LINKED
 from .table import Table
-from .terms import terms
 
 MOST_EXAMPLES = 2500
 # Every example is compared with every entry, so a huge tree gives fewer.
@@ -36,8 +34,8 @@ def examples(table: Table, vectors: Vectors | None) -> Generator[None, None, Exa
     for number, row in enumerate(rows.tolist()):
         vector = vectors.at(table.slots(vectors)[row : row + 1]).ravel() if vectors else None
         # Without its tags, which most captures do not have yet.
-        alike = Likeness(table, terms(entry_gist(table.entry(row))), vectors, vector, row)
-        evidence = Evidence(alike, bool(table.flags[row] & LINKED))
+        alike = Likeness(table, entry_gist(table.entries[row]), (), vectors, vector, row)
+        evidence = Evidence(alike)
         places = evidence.shortlist()
         measured = evidence.measure(places)
         data = data or Examples.empty(list(measured), len(rows), SHORTLIST)
@@ -52,12 +50,11 @@ def _chosen(table: Table, vectors: Vectors | None) -> Integers:
     """Return entries that could have been captures, in places that still take them."""
     fit = table.leaf & table.filed & ~table.poor[table.home] & ~table.bare
     fit &= table.lengths > 1
+    # A step or two under an entry were written there, not filed there.
+    sizes = np.bincount(table.home[table.filed], minlength=table.size)
+    fit &= ((sizes > 3) | table.bare | (table.parent == np.arange(table.size)))[table.home]
     if vectors is not None:
         fit &= table.slots(vectors) != 0
-    # An exact copy elsewhere in the tree would give the answer away.
-    _, copy, copies = np.unique(table.keys, return_inverse=True, return_counts=True)
-    if (fit & (copies[copy] == 1)).sum() >= _ENOUGH_TASKS:
-        fit &= copies[copy] == 1
     if (fit & table.task).sum() >= _ENOUGH_TASKS:
         fit &= table.task
     count = min(MOST_EXAMPLES, max(_FEWEST_OF_MANY, _COMPARISONS // max(table.size, 1)))

@@ -7,13 +7,15 @@ edit costs one document's reading and a copy of the columns.
 from __future__ import annotations
 
 import bisect
+import functools
+import posixpath
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..embedding_text import entry_at, text_hash
+from ..embedding_text import text_hash
 from ..embedding_vectors import Floats, Integers, Vectors
 from .sheet import ARCHIVED, DATED, DONE, INBOX, ROW, SHORT, TASK, Sheet, spans
 from .terms import SPACE
@@ -34,6 +36,12 @@ class Table:
     def __init__(self, sheets: Mapping[str, Sheet], earlier: Table | None = None) -> None:
         self.sheets = dict(sorted(sheets.items()))
         self._sheets = list(self.sheets.values())
+        self.entries: list[Entry] = []
+        for sheet in self._sheets:
+            self.entries += (sheet.document.root, *sheet.document.entries)
+        folders = [posixpath.dirname(name) for name in self.sheets]
+        numbers = {folder: number for number, folder in enumerate(folders)}
+        self.folder: Integers = np.array([numbers[folder] for folder in folders], np.int64)
         sizes = np.array([len(sheet.rows) for sheet in self._sheets], np.int64)
         self.roots: Integers = np.cumsum(sizes) - sizes
         self._root_of: dict[str, int] = dict(zip(self.sheets, self.roots.tolist(), strict=True))
@@ -49,6 +57,7 @@ class Table:
         self.home: Integers = np.maximum(rows["home"], 0) + offset
         self.flags: NDArray[np.uint8] = rows["flags"].copy()
         self.keys: Integers = rows["key"].copy()
+        self.forms: NDArray[np.uint32] = rows["form"].copy()
         self.hashes: Integers = rows["hash"].copy()
         self.lengths: NDArray[np.int32] = rows["length"].copy()
         self.leaf: Flags = (self.end == np.arange(1, self.size + 1)) & (rows["level"] > 0)
@@ -72,10 +81,6 @@ class Table:
     def has(self, flags: int, rows: Integers | slice = slice(None)) -> Flags:
         found: Flags = (self.flags[rows] & flags) != 0
         return found
-
-    def entry(self, row: int) -> Entry:
-        file = self.file[row]
-        return entry_at(self._sheets[file].document, int(row - self.roots[file]))
 
     def row(self, entry: Entry | None) -> int | None:
         """Find an entry, which may be from an earlier snapshot."""
@@ -111,6 +116,21 @@ class Table:
         found = np.flatnonzero(which != 0)
         return np.searchsorted(self._starts, found, "right") - 1, which[found].astype(np.int64) - 1
 
+    def written_like(self, form: int) -> Floats:
+        """Return the cosine between a form and that of each row, rare marks counting more."""
+        kinds, bits, weights = self._forms
+        wanted = weights * (form >> np.arange(32) & 1)
+        alike: Floats = (bits @ (wanted / np.linalg.norm(wanted)).astype(np.float32))[kinds]
+        return alike
+
+    @functools.cached_property
+    def _forms(self) -> tuple[Integers, Floats, Floats]:
+        forms, kinds, counts = np.unique(self.forms, return_inverse=True, return_counts=True)
+        bits = (forms[:, None] >> np.arange(32, dtype=np.uint32) & 1).astype(np.float32)
+        weights = np.log((self.size + 2) / (counts @ bits + 1)).astype(np.float32)
+        bits *= weights
+        return kinds, bits / np.linalg.norm(bits, axis=1, keepdims=True), weights
+
     def _moved(self, entry: Entry, root: int) -> int | None:
         hashes = self.hashes[root : self.end[root]]
         same = (root + np.flatnonzero(hashes == text_hash(entry))).tolist()
@@ -119,10 +139,10 @@ class Table:
             for depth in range(1, len(entry.olp) + 1):
                 below = np.flatnonzero(np.isin(self.parent[root + 1 : self.end[root]], same))
                 rows = (root + 1 + below).tolist()
-                same = [row for row in rows if self.entry(row).olp == entry.olp[:depth]]
+                same = [row for row in rows if self.entries[row].olp == entry.olp[:depth]]
 
         def distance(row: int) -> tuple[bool, int]:
-            found = self.entry(row)
+            found = self.entries[row]
             return found.olp != entry.olp, abs(found.line - entry.line)
 
         return min(same, key=distance, default=None)

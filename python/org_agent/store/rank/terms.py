@@ -7,6 +7,7 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Iterable
+from itertools import pairwise
 
 from ..embedding_text import URL
 
@@ -19,6 +20,8 @@ _WORD = re.compile(rf"[^\W_{_UNSPACED}]+")
 _PAIR = re.compile(rf"(?=([{_UNSPACED}]{{2}}))")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _ENDING = re.compile(r"(?<=...)(?:ies|ied|ings?|ed|es|e|y|(?<!s)s)$")
+_MARKS = (*"?!.,-(\"'/|@#*=>", "??", "..", "--", " : ", ": ", "][", " - ")
+_LENGTHS = (0, 32, 64, 128, 256, 1 << 16)
 _ORG_LINK = re.compile(r"\[\[((?:id|denote|file):[^\[\]]+)\]")
 
 
@@ -51,10 +54,22 @@ def terms(said: str, tags: Iterable[str] = ()) -> list[int]:
         said = URL.sub(r"\1\2", said)
     if "[[" in said:
         found += map(_number, _ORG_LINK.findall(said)[:4])
-    found += map(_stem, words(said))
+    spelt = words(said)
+    # People open captures of one kind with one word: "read", "call", "idea".
+    found += (_number(f"^{word}") for word in spelt[:1])
+    found += map(_stem, spelt)
     if not said.isascii():
         found += map(_number, _PAIR.findall(said))
     return list(dict.fromkeys(found))[:MOST_TERMS]
+
+
+def form(said: str) -> int:
+    """Return 32 bits for how a gist is written: a bookmark, a question, a quick thought."""
+    prose = URL.sub("", said) if "://" in said else said
+    marks = [mark in prose for mark in _MARKS]
+    marks += prose != said, prose.isascii(), said[:1].islower(), said[:1].isupper()
+    marks += said[:1] == "[", *(low <= len(said) < high for low, high in pairwise(_LENGTHS))
+    return sum(1 << bit for bit, mark in enumerate(marks) if mark)
 
 
 def trigrams(text: str) -> frozenset[str]:
