@@ -7,7 +7,7 @@ import re
 from enum import Enum
 
 from org_agent.dates.phrases import Phrase, names_day
-from org_agent.dates.pieces import FULL_WEEKDAY
+from org_agent.dates.pieces import FULL_WEEKDAY, MONTH, NO_NOUN
 from org_agent.dates.prose import Prose
 
 _WINDOW = 100
@@ -20,7 +20,7 @@ class Role(Enum):
 
 _HEDGE = r"(?: (?:on|at|is|by|for|about|around|early|late|later|sometime))*[:,]? ?[(@-]? ?$"
 _START = (
-    r"\b(?:(?:not|n't|wait|hold|hold off|postpone|defer|delay|snooze|put off|leave)\b[^,;]{0,40}"
+    r"\b(?:(?:not|\w+n't|wait|hold|hold off|postpone|defer|delay|snooze|put off|leave)\b[^,;]{0,40}"
     r"\b(?:until|till|til)|not before|no (?:earlier|sooner) than"
     r"|(?:come|stop|drop|swing|pop|go|pass|call)(?:s|ing|ping)? by(?= on| at)"
     r"|(?:come|stop|drop|swing|pop)(?:s|ing|ping)? by"
@@ -34,10 +34,11 @@ _DUE = (
 _DUE_AFTER = r",? \(?(?:at the latest|latest|deadline|is the deadline|or (?:earlier|sooner))\b"
 _LEAD = r"(?:\b(?:on|at|for|from|around)|@) ?$"
 _MENTION = (
-    r"\b(?:since|after|of|about|re|regarding|dated|except|not|than|like|per|last|was|were|born"
-    r"|the|a|an|my|our|your|his|her|their|its|any|some|no|every|each|all|called|named|version"
-    r"|as of)(?: on)? $|\b(?:not|except|never) (?:on|at) $|\w-$"
+    r"\b(?:since|after|of|about|re|regarding|dated|except|not|than|like|per|last|version|if it's"
+    r"|e\.g\.|w\.r\.t\.?(?: to)?|(?:date|day) is):? $|\w-$"
+    r"|\b(?:not|except|never|born|dated) (?:on|at) $|\b(?:posted|published|updated|created):? $"
 )
+_DETERMINER = r"\b(?:the|a|an|my|our|your|his|their|its|any|some|no|every|each|all) $"
 _NAMED_DAY = (
     r"\b(?:black|good|cyber|easter|palm|ash|shrove|maundy|holy|bloody|super|fat|casual|taco"
     r"|patch|ruby|blue|freaky|manic|giving|throwback|meatless|mothering|man|girl) $"
@@ -48,36 +49,40 @@ _PAST_VERB = (
     r"|took|gave|made|wrote|ran|left|found|lost|broke|began|heard|felt|ate|slept|woke|won|forgot"
     r"|learnt|spent|built|sold|drove|flew|fell|rang|thought|brought|caught|lent|kept|died)"
 )
+_SUBJECT = r"\b(?:i|we|he|she|they|you|it|who|that) (?:just |finally |already |last )?"
 _PAST = (
-    rf"(?:^\W*(?:just |finally |already )?|\b(?:i|we|he|she|they|you|it|who|that|what) "
-    rf"(?:just |finally |already |last )?){_PAST_VERB}\b"
-    r"|\b(?:was|were|had|did|didn't|wasn't|went|met|saw|spoke|came|took|gave|wrote|broke|began"
-    r"|happened|arrived|died|crashed|failed)\b"
-    rf"|\b{_PAST_VERB}(?: me| us| up| out)?(?: on| at| in)? $"
+    rf"(?:^\W*(?:just |finally |already )?|{_SUBJECT}){_PAST_VERB}\b(?!')"
+    r"|(?<!the )\b(?:was|were|had|did|didn't|wasn't|went|met|saw|spoke|came|took|gave|wrote|broke"
+    r"|began|happened|arrived|died)\b"
+    rf"|(?<!the )\b{_PAST_VERB}(?: me| us| up| out)?(?: on| at| in)? $"
+)
+# Shaped like a past tense, but an order, an adjective or a plan.
+_NOT_PAST = (
+    r"\b(?:shred|embed|shed|sled|fred|jared|ahmed|mohamm?ed|advanced|guided|shared|extended|united"
+    r"|used|mixed|packed|scheduled|planned|booked|expected|needed|required|wanted|confirmed"
+    r"|closed|reserved|promised|agreed|invited|rescheduled|postponed)\b"
 )
 _FUTURE = (
-    r"(?:'ll|\b(?:will|would|shall|should|must|needs?|to|for|is|are|be|get|have|has|scheduled"
-    r"|planned|booked|expected|needed|required|wanted|confirmed|closed|reserved|promised|agreed"
-    r"|bed|shed|red))\b"
+    r"'(?:ll|s coming)|\b(?:will|shall|should|must|needs?|is|are)\b|\b(?:to|for) $"
+    r"|\b(?:ask|told|decid|want|plan|offer|remind|forgot|suppos|meant)\w*(?: \w+)? to\b"
 )
 _SOURCE = (
     r"\b(?:notes?|minutes|e-?mails?|mail|messages?|letters?|invoices?|receipts?|photos?|logs?"
     r"|slides|recording|feedback|results|data|report|backup|leftovers|ideas?|items|call|meeting"
     r"|statement|bill|article|episode|thoughts|takeaways|actions|pictures|video|homework) from $"
 )
-_DURATION = (
-    r"\b(?:learn|built?|runs?|done|takes?|doubles?|how|can|could|times|once|twice|explained"
-    r"|world|rome|yourself|\d+[a-z]*)\b"
-)
+# After these, "in 21 days" tells how long, not when.
+_DURATION = r"\b(?:learn|built|runs|takes|doubles|how to|could|times|once|twice|world|\d+k)\b"
+_SHORT_DURATION = r"\b(?:build|make|explained|done|can|intro|tutorial)\b"
 _MEDIA = r"\b(?:video|podcast|episode|recording|clip|talk|track|song|timestamp|minute|mark)\b"
 
 
-def _ends(pattern: str, text: str) -> bool:
+def _has(pattern: str, text: str) -> bool:
     return re.search(pattern, text) is not None
 
 
 def clause_before(text: str, at: int) -> str:
-    return re.split(r"[\n;!?]|\. |, (?=\w+ )| - ", text[max(0, at - _WINDOW) : at])[-1]
+    return re.split(r"[\n;!?]|(?<!e\.g)\. |, (?=\w+ )| - ", text[max(0, at - _WINDOW) : at])[-1]
 
 
 def role_of(phrase: Phrase, prose: Prose) -> Role | None:
@@ -86,23 +91,30 @@ def role_of(phrase: Phrase, prose: Prose) -> Role | None:
     before = clause_before(text, phrase.start)
     words = text[phrase.start : phrase.end]
     after = text[phrase.end : phrase.end + _WINDOW].partition("\n")[0]
-    start = _ends(_START, before)
-    due = not start and (_ends(_DUE, before) or re.match(_DUE_AFTER, after) is not None)
-    led = start or due or _ends(_LEAD, before)
+    start = _has(_START, before)
+    due = not start and (_has(_DUE, before) or re.match(_DUE_AFTER, after) is not None)
+    led = start or due or _has(_LEAD, before)
     if piece.void or (piece.weak and not led):
         return None
-    if re.match(r"'s?(?!\w)|-[a-z]", after) and not (due and after.startswith("'s ")):
+    if re.match(r"'s?(?!\w)|-[a-z]", after) and not (due and re.match("'s (?!standard)", after)):
         return None
-    if not (start or due) and _ends(_MENTION, before) and not piece.repeat:
+    if not (start or due or words.startswith(("every", "each"))) and _has(_MENTION, before):
         return None
-    if _ends(_SOURCE, before) and not re.match(" ?(?:-|to |until )", after) and not piece.clock:
+    if _has(_DETERMINER, before) and not re.match("to|in |every|each|this|over|within", words):
+        return None
+    # Programs stamp a post "at Jan 8, 17:04"; people write "on".
+    if before.split()[-1:] == ["at"] and re.match(rf"{MONTH} \d", words):
+        return None
+    if _has(_SOURCE, before) and not re.match(" ?(?:-|to |until )", after) and not piece.clock:
         return None
     if not led and _is_name(phrase, prose, before, after):
         return None
-    if words.startswith("in ") and not due and _ends(_DURATION, before):
+    if words.startswith("in ") and not due and _is_duration(before, short=bool(piece.clock)):
         return None
-    if not names_day(piece) and piece.weak and _ends(_MEDIA, before):
-        return None
+    if piece.weak and not names_day(piece):
+        leads = len(before.split()) == 1
+        if _has(_MEDIA, before) or not (leads or re.match(NO_NOUN, after)):
+            return None
     if not piece.ahead and _is_past(before, after, due or piece.due):
         return None
     return Role.DEADLINE if due or (piece.due and not start) else Role.SCHEDULED
@@ -111,28 +123,37 @@ def role_of(phrase: Phrase, prose: Prose) -> Role | None:
 def _is_name(phrase: Phrase, prose: Prose, before: str, after: str) -> bool:
     """Tell "Black Friday", "Sunday Times" and "USA Today" from days."""
     words = prose.text[phrase.start : phrase.end]
-    if re.match(FULL_WEEKDAY, words) and _ends(_NAMED_DAY, before):
+    written = prose.written(phrase.start, phrase.end)
+    if before.strip() and re.fullmatch(r"\w+ly|(?:the )?day after \w+", words):
+        return written.istitle()
+    if re.match(FULL_WEEKDAY, words) and _has(_NAMED_DAY, before):
         return True
     if not re.fullmatch(rf"(?:{FULL_WEEKDAY}|today|tomorrow|tonight)(?: night| morning)?", words):
         return False
-    if re.match(r" (?:is|was|never|i learn(?:ed|t))\b", after):
+    if re.match(r" (?:is|was|never|i (?:learn(?:ed|t)|would))\b", after):
         return True
-    if not prose.written(phrase.start, phrase.end)[0].isupper():
+    if not written[0].isupper():
         return False
     following = prose.written(phrase.end, phrase.end + len(after[:3]))
-    return bool(re.fullmatch(" [A-Z][a-z]", following)) or _ends(_TITLE_WORD, before)
+    return bool(re.fullmatch(" [A-Z][a-z]", following)) or _has(_TITLE_WORD, before)
+
+
+def _is_duration(before: str, *, short: bool) -> bool:
+    return _has(_DURATION, before) or (short and _has(_SHORT_DURATION, before))
 
 
 def _is_past(before: str, after: str, due: bool) -> bool:
     if re.match(rf",? (?:i|we|he|she|they|it) (?:just |finally )?{_PAST_VERB}\b", after):
         return True
     if due:
-        return _ends(r"\b(?:was|were|had)(?: \w+)?(?: due| by| until)(?: on)? $", before)
-    past = [*re.finditer(_PAST, before)]
+        return _has(r"\b(?:was|were|had)(?: \w+)?(?: due| by| until)(?: on)? $", before)
+    past = [verb for verb in re.finditer(_PAST, before) if not _has(_NOT_PAST, verb[0])]
     if not past:
         return False
-    # A word of intent from the verb on turns the sentence forward: "Ann said she will come".
-    scope = before if past[-1].end() == len(before) else before[past[-1].start() :]
-    if re.search(rf"\b(?:i|we|he|she|they|you|that) {_PAST_VERB}(?: \w+)?(?: on| at)? $", before):
-        scope = before[past[-1].start() :]
-    return not _ends(_FUTURE, scope)
+    verb = past[-1]
+    # "Get the car serviced on Friday" has a participle, where "Ann called on Friday" has a verb.
+    participle = verb.end() == len(before) and not re.match(_SUBJECT, verb[0])
+    if participle and _has(r"\b(?:get|getting|have|be|being|is|are|keep|needs?|wants?)\b", before):
+        return False
+    # A word of intent after the verb turns the sentence forward: "Ann said she will come".
+    return not _has(_FUTURE, before[verb.start() :])

@@ -16,6 +16,7 @@ from org_agent.dates.pieces import (
     Piece,
     Rule,
     Setting,
+    is_numbering,
     month_end,
     number,
     on_or_after,
@@ -37,9 +38,6 @@ _VERB_AFTER_MAY = re.compile(
 )
 _SCALED = re.compile(
     r"\b(?:cut|reduce|shrink|increase|scale|multiply|divide|lower|raise|shorten)\b.* by $"
-)
-_NUMBERED = re.compile(
-    r"\b(?:version|v|python|chapter|page|room|step|issue|part|no\.|number|option|item|level) $"
 )
 
 
@@ -72,11 +70,13 @@ def _named(match: re.Match[str], setting: Setting) -> Piece | None:
             return None
         if day_first and month == "may" and _VERB_AFTER_MAY.match(text, match.end()):
             return None
-        if day_first and _NUMBERED.search(text, max(0, match.start() - 10), match.start()):
+        if day_first and is_numbering(match):
             return None
     piece = _dated(match["year"], MONTHS.index(month[:3]) + 1, number(day), setting)
     # "may" and "march" are verbs, the others names; a small number or "first" follows those too.
-    doubtful = month in ("may", "march", "mar", "april", "june", "august", "jan") or day.isalpha()
+    opens = text[match.start() - 1 : match.start()] in ("", "\n")
+    name = month in ("april", "june", "august", "jan") and not day_first
+    doubtful = day.isalpha() or (not opens and (name or month in ("may", "march", "mar")))
     ends = re.compile(NO_NOUN).match(text, match.end())
     plain = day.isdigit() or (day.isalpha() and " of " not in match[0])
     weak = doubtful and plain and not match["year"] and (not ends or day.isalpha())
@@ -93,23 +93,30 @@ def _iso(match: re.Match[str], setting: Setting) -> Piece:
 def _numeric(match: re.Match[str], setting: Setting) -> Piece | None:
     first, second, year = int(match["first"]), int(match["second"]), match["year"]
     if not year:
-        if (first, second) == (24, 7) or not re.compile(NO_NOUN).match(match.string, match.end()):
+        led = match.string.endswith(("on ", "by ", "due "), 0, match.start())
+        if match[0] == "24/7" and not (led and setting.style == "european"):
+            return None
+        if not re.compile(NO_NOUN).match(match.string, match.end()):
+            return None
+        if is_numbering(match):
             return None
         if _SCALED.search(match.string, max(0, match.start() - 60), match.start()):
             return None
     elif match["mark"] != "/" and len(year) == 2:
         return None
     day_first = setting.style == "european" or match["mark"] == "."
-    if year and setting.style == "iso" and not day_first and first != second:
-        # The style does not say which comes first when the year comes last.
-        if len(year) == 2 or max(first, second) <= 12:
-            return VOID
+    # The ISO style does not say which comes first when the year comes last.
+    unordered = setting.style == "iso" and year and not day_first and first != second
+    if unordered and (len(year) == 2 or max(first, second) <= 12):
+        return VOID
     month, day = (second, first) if day_first else (first, second)
     if month > 12:
         month, day = day, month
     if month > 12:
         return None
-    return replace(_dated(year, month, day, setting), weak=len(year or "") < 4)
+    # Hardly a fraction or a score has thirteenths, or more than twelve on top of a small number.
+    odd = match["mark"] == "/" and (first > 12 or second > 12) and second not in (16, 20)
+    return replace(_dated(year, month, day, setting), weak=len(year or "") < 4 and not odd)
 
 
 def _monthday(match: re.Match[str], setting: Setting) -> Piece | None:

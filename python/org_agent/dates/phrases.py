@@ -42,7 +42,8 @@ def find_phrases(text: str, setting: Setting) -> Iterator[Phrase]:
             if by or _GLUE.fullmatch(text, last.end, start):
                 joined = join(last.piece, piece)
                 # "Friday by 5pm" is a deadline, but "Monday, Friday" are two dates.
-                if not joined.void or last.piece.void or piece.void or text[last.end] != ",":
+                apart = text[last.end : start].strip() in (",", "-")
+                if not (joined.void and apart) or last.piece.void or piece.void:
                     last = Phrase(last.start, end, replace(joined, due=joined.due or bool(by)))
                     continue
             yield last
@@ -67,6 +68,9 @@ def join(first: Piece, second: Piece) -> Piece:
             return VOID
         else:
             values[field.name] = other if one is None else one
+    # A weekday bears a date out: "Sun 14 March".
+    if values["weekday"] is not None and values["day"]:
+        values["weak"] = False
     return Piece(**values)
 
 

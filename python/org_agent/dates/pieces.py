@@ -50,6 +50,11 @@ NO_NOUN = (
     r"|by|from|until|till|before|after|when|because|then|please|re|sharp|due|every|each|starting"
     rf"|monthly|latest|today|tonight|tomorrow|this|next|noon|{WEEKDAY}|\d\d?(?::\d\d| ?[ap]m))\b)"
 )
+_NUMBERED = re.compile(
+    r"\b(?:(?:version|python|chapter|page|room|step|issue|part|number|option|item|level|verse"
+    r"|exercise|question|slide|line|episode|size|age|score|lesson|problem|section)s?"
+    r"|v|no\.|pp?\.|scored|rated|rating|ratio|progress|done|won|lost|got|odds):? $"
+)
 
 
 @dataclass(frozen=True)
@@ -118,6 +123,11 @@ def find_pieces(text: str, rules: Iterable[Rule], setting: Setting) -> list[Foun
 @cache
 def _whole_words(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w$€£#])(?<!\d[.:/,])(?:{pattern})(?![\w%]|[.:/]\d)")
+
+
+def is_numbering(match: re.Match[str]) -> bool:
+    """Tell whether the word before `match` makes its number a page, a version or a score."""
+    return bool(_NUMBERED.search(match.string, max(0, match.start() - 12), match.start()))
 
 
 def number(words: str) -> int:

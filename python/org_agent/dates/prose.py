@@ -51,6 +51,7 @@ class Prose:
 
 
 def read_prose(source: str) -> Prose:
+    """Return the prose of `source`; a run of spaces or of blanks counts as one."""
     text = _CITED.sub(_blank, source.translate(_PLAIN))
     text = _WORD.sub(lambda word: _blank(word) if _TECHNICAL.search(word[0]) else word[0], text)
     offsets = tuple(

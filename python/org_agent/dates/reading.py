@@ -7,7 +7,7 @@ from datetime import datetime
 
 from org_agent.dates.cues import Role, clause_before, role_of
 from org_agent.dates.phrases import Phrase, find_phrases, join, names_day, settle
-from org_agent.dates.pieces import Piece, Setting
+from org_agent.dates.pieces import COUNT, Piece, Setting
 from org_agent.dates.prose import Prose, read_prose
 
 # A longer text is a pasted document, whose dates are not the user's: only its title is read.
@@ -64,9 +64,11 @@ def resolve_date(words: str, now: datetime, style: str = "american") -> str | No
         words = words[1:-1]
     repeat = re.search(r" (?:\.\+|\+\+?)[1-9]\d{0,3}[hdwmy](?:/[1-9]\d{0,3}[hdwmy])?$", words)
     words = words[: repeat.start()] if repeat else words
-    if offset := re.fullmatch(r"\+?(\d{1,3}) ?([dwmy])(?:ays?|eeks?|onths?|ears?)?", words):
+    if offset := re.fullmatch(r"\+?(\d{1,3}) ?([dwmy])", words):
         unit = {"d": "day", "w": "week", "m": "month", "y": "year"}[offset[2]]
         words = f"in {offset[1]} {unit}"
+    if re.fullmatch(rf"{COUNT} (?:day|week|month|year)s?", words.lower()):
+        words = f"in {words}"
     text = read_prose(words).text
     phrases = [*find_phrases(text, setting)]
     if len(phrases) != 1 or "\ufffc" in text:
@@ -131,6 +133,12 @@ def _claims(prose: Prose, setting: Setting) -> list[_Claim]:
     if not days:
         # A time alone is today's, unless the text speaks of some other day.
         return [] if other_day else times
+    if len(days) == 2:
+        # "Starting Monday, stretch every day" is one date.
+        repeat, day = sorted(days, key=lambda claim: names_day(replace(claim.piece, repeat=None)))
+        if repeat.role is day.role and not names_day(replace(repeat.piece, repeat=None)):
+            words = f"{days[0].words} {days[1].words}"
+            days = [replace(day, piece=join(day.piece, repeat.piece), words=words)]
     if len(days) == len(times) == 1 and days[0].in_title == times[0].in_title:
         day, time = days[0], times[0]
         apart = (day.role, time.role) == (Role.DEADLINE, Role.SCHEDULED)

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from org_agent.dates.pieces import (
     COUNT,
     FULL_WEEKDAY,
+    MONTH,
     NO_NOUN,
     ORDINAL,
     VOID,
@@ -41,7 +42,7 @@ _ADVERBS = {
 
 def _near(match: re.Match[str], setting: Setting) -> Piece:
     words = match[0]
-    days = 2 if "after" in words else 1 if re.match(_TOMORROW, words) else 0
+    days = 2 if "day after" in words else 1 if re.match(_TOMORROW, words) else 0
     half = None if days or words == "today" else "morning" not in words
     return Piece(day=setting.today + timedelta(days), afternoon=half, ahead=days > 0)
 
@@ -50,13 +51,13 @@ def _weekday(match: re.Match[str], setting: Setting) -> Piece | None:
     name, which, today = match["name"], match["which"], setting.today
     weekday = WEEKDAYS.index(name[:3])
     # These are words too: "this sun cream", "on sat nav".
-    wordlike = name in ("sat", "sun", "wed", "mon", "thu")
+    wordlike = name in ("sat", "sun", "wed", "mon")
     if wordlike and not re.compile(rf"{NO_NOUN}|\.? (?:\d|the \d|{_PART}|[a-z]+ \d)").match(
         match.string, match.end()
     ):
         return None
     if not which:
-        return Piece(weekday=weekday, weak=name in ("sat", "sun", "wed", "mon", "thu"))
+        return Piece(weekday=weekday, weak=wordlike)
     if which == "next":
         day = monday(today) + timedelta(7 + weekday)
         # Nobody calls tomorrow "next Monday".
@@ -124,7 +125,7 @@ def _every(match: re.Match[str], setting: Setting) -> Piece | None:
         return Piece(repeat=f"+{count}w", weekday=_SATURDAY)
     if unit[:3] in WEEKDAYS and unit != "month":
         # "every second Tuesday" is fortnightly to some and monthly to others.
-        if match["count"] not in (None, "other"):
+        if match["count"] and match["count"] != "other":
             return VOID
         return Piece(repeat=f"+{count}w", weekday=WEEKDAYS.index(unit[:3]))
     factor, letter = {"f": (2, "w"), "q": (3, "m")}.get(unit[0], (1, unit[0]))
@@ -181,9 +182,17 @@ RULES: tuple[Rule, ...] = (
     ),
     (rf"(?<=on )(?P<count>)(?P<unit>{FULL_WEEKDAY})s", _every),
     (rf"(?P<count>)(?P<unit>{FULL_WEEKDAY})s(?= (?:at )?\d)", _every),
+    (
+        rf"(?:every|each)(?= {MONTH} \d| \d\d?(?:st|nd|rd|th)? (?:of )?{MONTH}\b)",
+        lambda match, setting: Piece(repeat="+1y"),
+    ),
+    (
+        rf"(?:every|each)(?= {ORDINAL} of the month)",
+        lambda match, setting: Piece(repeat="+1m"),
+    ),
     (rf"once an? (?P<count>)(?P<unit>{_UNIT})", _every),
     (
-        rf"(?:{'|'.join(_ADVERBS)}){NO_NOUN}",
+        rf"(?<!\bin )(?<!\bof )(?:{'|'.join(_ADVERBS)}){NO_NOUN}",
         lambda match, setting: Piece(repeat=_ADVERBS[match[0]]),
     ),
     (rf"(?:last|past|previous|that) (?:{WEEKDAY}|weekend|night|{_UNIT})|yesterday", _void),

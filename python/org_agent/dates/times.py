@@ -2,7 +2,17 @@
 
 import re
 
-from org_agent.dates.pieces import HOUR_WORD, NO_NOUN, VOID, Clock, Piece, Rule, Setting, number
+from org_agent.dates.pieces import (
+    HOUR_WORD,
+    NO_NOUN,
+    VOID,
+    Clock,
+    Piece,
+    Rule,
+    Setting,
+    is_numbering,
+    number,
+)
 
 NOON = 12 * 60
 _HALF = r"(?: ?[ap]\.m\.?| ?[ap]m)"
@@ -31,7 +41,17 @@ def _is_weak(words: str) -> bool:
     return not re.search(r"[ap]\.?m", words)
 
 
-def _time(match: re.Match[str], setting: Setting) -> Piece:
+def _is_reference(match: re.Match[str]) -> bool:
+    """Tell "pages 10-12" and "John 3:16" from times."""
+    if not _is_weak(match[0]):
+        return False
+    led = match.string.endswith(("at ", "by ", "@", "@ "), 0, match.start())
+    return is_numbering(match) or (not led and bool(re.match(r"\d:\d[^05]", match[0])))
+
+
+def _time(match: re.Match[str], setting: Setting) -> Piece | None:
+    if _is_reference(match):
+        return None
     if match["zone"]:
         return Piece(weak=True)
     return Piece(clock=_clock(match["time"]), weak=_is_weak(match["time"]))
@@ -40,7 +60,6 @@ def _time(match: re.Match[str], setting: Setting) -> Piece:
 def _hour(match: re.Match[str], setting: Setting) -> Piece | None:
     if number(match["time"]) > 12:
         return None
-    # An hour with no minutes counts only beside a day; `afternoon` stays open.
     return Piece(clock=_clock(match["time"]), weak=True, bare=not match["oclock"])
 
 
@@ -50,7 +69,9 @@ def _spoken(match: re.Match[str], setting: Setting) -> Piece:
     return Piece(clock=Clock((hour.start + minutes) % (2 * NOON), loose=hour.loose), weak=True)
 
 
-def _range(match: re.Match[str], setting: Setting) -> Piece:
+def _range(match: re.Match[str], setting: Setting) -> Piece | None:
+    if _is_reference(match):
+        return None
     if match["zone"]:
         return Piece(weak=True)
     first, last = _clock(match["first"]), _clock(match["last"])
