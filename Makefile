@@ -1,0 +1,55 @@
+# Each target installs what it needs. EMACS and PYTHON pick the programs.
+EMACS ?= emacs
+PYTHON ?= python3
+export EMACS PYTHON
+
+BIN := .venv/bin
+VENV := .venv/.installed
+BATCH := "$(EMACS)" -Q --batch -l tests/support/packages.el -L elisp
+LINT := lint
+
+.PHONY: help demo test lint lint-python lint-elisp bench live system system-dev
+
+help:
+	@echo "make demo   try org-agent in a clean Emacs, on a temporary tree"
+	@echo "make test   linters, type check, pytest and ERT"
+	@echo "make lint   the linters and the type check alone"
+	@echo "make bench  the benchmarks"
+	@echo "make live   the checks that call the providers you have set up"
+
+demo: system $(VENV)
+	@scripts/demo
+
+test: system-dev $(VENV) $(LINT)
+	$(BIN)/pytest -n 2
+
+lint: lint-python lint-elisp
+
+lint-python: system-dev $(VENV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lint-elisp: system-dev
+	$(BATCH) -l scripts/lint.el -f org-agent-lint elisp
+
+bench: system-dev $(VENV)
+	@failed=; \
+	for module in $$(scripts/benchmarks); do \
+	    echo "== $$module"; $(BIN)/python -m $$module || failed="$$failed $$module"; \
+	done; \
+	test -z "$$failed" || { echo "Failed:$$failed" >&2; exit 1; }
+
+live: system $(VENV)
+	$(BIN)/python -m bench.live
+
+system:
+	@scripts/system-packages epc
+
+system-dev: system
+	@scripts/system-packages epc package-lint org-roam evil
+
+$(VENV): pyproject.toml | system
+	"$(PYTHON)" -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@
