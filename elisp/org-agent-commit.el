@@ -1,0 +1,324 @@
+;;; org-agent-commit.el --- Make a change last, and reverse one -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; A plan and its undo end alike, under the home lock:
+;;
+;;   1. a link in pending/ names the plan and this Emacs
+;;   2. the record and the intent go to the journal
+;;   3. the files are saved, gainers first
+;;   4. the result goes to the journal
+;;   5. the link is removed, once every file is saved
+;;
+;; A link whose Emacs is dead marks a plan for `org-agent-recover'.
+
+;;; Code:
+
+(require 'cl-lib)
+(require 'org-agent-change)
+(require 'org-agent-journal)
+(require 'org-agent-save)
+
+(declare-function org-id-paste-tracker "org-id")
+
+;;;; Plans that are not yet on disk in full
+
+(defvar org-agent-commit--unsaved nil
+  "A list of (LINK BUFFER...): a pending link, and the buffers it waits for.")
+
+(defun org-agent-commit-link (id)
+  "Return the path of the link by which the plan ID is pending."
+  (expand-file-name (concat "pending/" id) org-agent-home))
+
+(defun org-agent-commit--mark (id)
+  "Mark the plan ID as pending in this Emacs."
+  (let ((link (org-agent-commit-link id)))
+    (org-agent-home-make-directory (file-name-directory link))
+    (make-symbolic-link (org-agent-home-process) link t)))
+
+(defun org-agent-commit--await (link buffers)
+  "Remove LINK as soon as BUFFERS are saved."
+  (setf (alist-get link org-agent-commit--unsaved nil t #'equal) buffers)
+  (unless buffers (delete-file link))
+  (if org-agent-commit--unsaved
+      (add-hook 'org-agent-save-functions #'org-agent-commit--saved)
+    (remove-hook 'org-agent-save-functions #'org-agent-commit--saved)))
+
+(defun org-agent-commit--saved ()
+  "Note that no plan waits for the current buffer any more."
+  (pcase-dolist (`(,link . ,buffers) (copy-alist org-agent-commit--unsaved))
+    (when (memq (current-buffer) buffers)
+      (org-agent-commit--await link (remq (current-buffer) buffers)))))
+
+;;;; Committing
+
+(defun org-agent-commit-story (order)
+  "Return the fields that a record takes from ORDER, or from another record."
+  (cl-loop for key in '(:id :skill :why :summary :plan :memo :private)
+           append (list key (plist-get order key))))
+
+(defun org-agent-commit--new-folders (part)
+  "Return the names of the folders that saving PART will make, the deepest first."
+  (unless (org-agent-part-digest part)
+    (cl-loop for name = (file-name-directory (org-agent-part-name part))
+             then (file-name-directory (directory-file-name name))
+             while (and name (not (file-exists-p (org-agent-path name))))
+             collect name)))
+
+(defun org-agent-commit--record (order parts moves)
+  "Return the record of ORDER, which changed PARTS.
+MOVES is from `org-agent-save-moves'."
+  (append (org-agent-commit-story order)
+          (list :time (time-convert nil 'integer)
+                :directory (org-agent-directory)
+                :moves (mapcar (lambda (move) (list (org-agent-part-name (car move))
+                                                    (org-agent-part-name (cdr move))))
+                               moves)
+                :files (mapcar (lambda (part)
+                                 (append (org-agent-change-describe part)
+                                         (list :folders (org-agent-commit--new-folders part)
+                                               ;; Only in a ring is text sheltered at once.
+                                               :gain (and (assq part moves) (rassq part moves)
+                                                          (org-agent-save-gain part)))))
+                               parts))))
+
+(defun org-agent-commit--with-save-hooks (record)
+  "Return RECORD with what the save hooks have changed."
+  (plist-put (copy-sequence record) :files
+             (mapcar (lambda (part)
+                       (let ((first (cl-find (org-agent-part-name part) (plist-get record :files)
+                                             :key (lambda (file) (plist-get file :name))
+                                             :test #'equal)))
+                         (append (org-agent-change-describe part)
+                                 (list :folders (plist-get first :folders)
+                                       :gain (plist-get first :gain)))))
+                     (org-agent-change-measure))))
+
+(defun org-agent-commit--ticks ()
+  "Return a value that differs whenever the text of any part has changed."
+  (mapcar (lambda (part) (buffer-chars-modified-tick (org-agent-part-buffer part)))
+          (org-agent-change-parts)))
+
+(defun org-agent-commit-unsaved (parts)
+  "Return those of PARTS whose buffers are not saved."
+  (seq-filter (lambda (part) (let ((buffer (org-agent-part-buffer part)))
+                               (and (buffer-live-p buffer) (buffer-modified-p buffer))))
+              parts))
+
+(defun org-agent-commit (order parts &optional undo)
+  "Journal and save PARTS, which ORDER has changed; with UNDO, by being undone.
+Return a plist of :files, :unsaved and :problems.  If a save fails before
+anything is written, refuse."
+  (let* ((id (plist-get order :id))
+         (moves (org-agent-save-moves parts))
+         (record (org-agent-commit--record order parts moves))
+         (ticks (org-agent-commit--ticks))
+         (link (org-agent-commit-link id))
+         (waited (cdr (assoc link org-agent-commit--unsaved)))
+         problems)
+    (org-agent-commit--join-undo record parts)
+    (org-agent-with-home-lock
+      (when (file-exists-p (org-agent-journal-path id undo))
+        (org-agent-refuse "Another Emacs has just %s this plan" (if undo "undone" "applied")))
+      (unwind-protect
+          (progn
+            (org-agent-commit--mark id)
+            (org-agent-journal-store record undo)
+            (org-agent-journal-intend order (mapcar #'org-agent-part-name parts))
+            (setq problems (org-agent-save-parts id parts moves)))
+        (unless org-agent-change-kept
+          (ignore-errors
+            (delete-file (org-agent-journal-path id undo))
+            (org-agent-commit--await link waited))))
+      (unless org-agent-change-kept
+        (org-agent-journal-record order "refused" (string-join problems "; "))
+        (signal 'org-agent-refusal (list (string-join problems "; ") 'journalled)))
+      ;; The files are written: from here on a failure is no refusal.
+      (org-agent-guard "Recording what the save hooks changed"
+        (unless (equal ticks (org-agent-commit--ticks))
+          (org-agent-journal-store (org-agent-commit--with-save-hooks record) undo)
+          (setq parts (seq-filter #'org-agent-change-changed-p (org-agent-change-parts)))))
+      (let* ((unsaved (org-agent-commit-unsaved parts))
+             (names (mapcar #'org-agent-part-name unsaved)))
+        (org-agent-guard "Recording the result"
+          (org-agent-journal-record
+           order (if undo "undone" "applied")
+           (string-join (append problems (and names (list (concat "Not yet saved: "
+                                                                  (string-join names ", ")))))
+                        "; "))
+          (dolist (part unsaved)
+            (with-current-buffer (org-agent-part-buffer part) (org-agent-save-watch)))
+          (org-agent-commit--await link (mapcar #'org-agent-part-buffer unsaved)))
+        (append (list :files (mapcar #'org-agent-part-name parts) :unsaved names)
+                (and problems (list :problems problems)))))))
+
+(defun org-agent-commit-announce (hook order files)
+  "Run each function of HOOK for ORDER, which changed FILES."
+  (run-hook-wrapped hook (lambda (function)
+                           (org-agent-guard (format "A function on %s" hook)
+                             (funcall function (append (org-agent-commit-story order)
+                                                       (list :files files))))
+                           nil)))
+
+;;;; Reversing a record
+
+(defun org-agent-commit-open (file)
+  "Make the buffer of FILE, from a record, a part of the change and return it."
+  (let ((name (plist-get file :name)))
+    (org-agent-visit-check-path (org-agent-path name))
+    (with-current-buffer (org-agent-visit name)
+      (org-agent-visit-refresh name)
+      (org-agent-visit-check-writable name)
+      (prog1 (org-agent-change-join name)
+        ;; A file that lost its last accent or line end no longer shows its coding.
+        (let ((coding (plist-get file :coding)))
+          (cond ((not (coding-system-p coding)))
+                ((not (save-excursion (goto-char (point-min)) (search-forward "\n" nil t)))
+                 (setq buffer-file-coding-system coding))
+                ((org-agent-visit-undecided-p buffer-file-coding-system)
+                 (setq buffer-file-coding-system
+                       (coding-system-change-eol-conversion
+                        coding (coding-system-eol-type (org-agent-visit-coding)))))))))))
+
+(defun org-agent-commit--places (file part)
+  "Return (PLACE . HUNK) for each hunk of FILE in PART, the last first.
+Refuse if later edits overlap any."
+  (let* ((name (plist-get file :name))
+         (exact (equal (org-agent-part-digest part) (plist-get file :after)))
+         (places (mapcar (lambda (hunk)
+                           (cons (if exact (plist-get hunk :at) (org-agent-hunk-find hunk)) hunk))
+                         (plist-get file :hunks)))
+         (lost (seq-remove #'car places)))
+    (unless (or exact (org-agent-part-digest part))
+      (org-agent-refuse "%s no longer exists" name))
+    (unless lost
+      (setq places (nreverse (sort places #'car-less-than-car))
+            lost (cl-loop for (later earlier) on places
+                          when (and earlier (> (org-agent-hunk-end (cdr earlier) (car earlier))
+                                               (car later)))
+                          collect later)))
+    (when lost
+      (org-agent-refuse
+       "Later edits in %s overlap the plan (- as it left the text, + as it is now):\n%s" name
+       (mapconcat (lambda (place)
+                    (let ((overlap (org-agent-hunk-overlap (cdr place))))
+                      (format "@@ %s:%d\n%s" name (car overlap) (cdr overlap))))
+                  (seq-take lost 5) "")))
+    (when (and (not exact) (plist-get file :whole))
+      (org-agent-refuse "%s has changed since the plan made it, and would be removed" name))
+    places))
+
+(defun org-agent-commit--line-key (position)
+  "Return that of the line at POSITION which a move would not alter."
+  (let ((line (org-agent-outline-line position)))
+    (if (org-agent-outline-stars line) (list (org-agent-outline-title line)) (string-trim line))))
+
+(defun org-agent-commit--riders (from to)
+  "Return (MARKER KEY COLUMN) for each marker of Org's from FROM to before TO.
+COLUMN counts from the end of the line, or is nil at its start."
+  (cl-loop for marker in org-agent-change-markers
+           for buffer = (marker-buffer marker)
+           when (and buffer (eq (or (buffer-base-buffer buffer) buffer) (current-buffer))
+                     (<= from marker) (< marker to))
+           collect (save-excursion
+                     (goto-char marker)
+                     (list marker (org-agent-commit--line-key (point))
+                           (and (not (bolp)) (- (line-end-position) (point)))))))
+
+(defun org-agent-commit--seat (rider restored)
+  "Move RIDER, from `org-agent-commit--riders', to its line in RESTORED.
+That is a list of (MARKER . LENGTH), the texts that were put back."
+  (pcase-let ((`(,marker ,key ,column) rider))
+    (cl-loop for (start . length) in restored
+             thereis (org-with-point-at start
+                       (while (and (< (point) (min (point-max) (+ start length)))
+                                   (not (equal key (org-agent-commit--line-key (point)))))
+                         (forward-line 1))
+                       (and (< (point) (min (point-max) (+ start length)))
+                            (set-marker marker (max (point) (if column (- (line-end-position) column)
+                                                              0))))))))
+
+(defun org-agent-commit-reverse (record &optional keep-files)
+  "Take RECORD back in its buffers, and return the changed parts.
+A file that it created is marked for removal, unless KEEP-FILES."
+  (let* ((files (plist-get record :files))
+         (parts (mapcar #'org-agent-commit-open files))
+         (org-agent-outline-keywords nil)
+         riders restored)
+    (pcase-dolist (`(,loser ,gainer) (plist-get record :moves))
+      (push (cons (org-agent-visit gainer) (org-agent-visit loser)) org-agent-change-moves))
+    ;; Ordinary undo or a revert may have taken all of it back already.
+    (unless (cl-every (lambda (file part)
+                        (equal (plist-get file :before) (org-agent-part-digest part)))
+                      files parts)
+      (cl-loop
+       for file in files for part in parts do
+       (with-current-buffer (org-agent-part-buffer part)
+         (pcase-dolist (`(,place . ,hunk)
+                        ;; A loser that was never saved has its entry still.
+                        (unless (and (equal (plist-get file :before) (org-agent-part-digest part))
+                                     (org-agent-commit--only-lost-p file))
+                          (org-agent-commit--places file part)))
+           (setq riders (nconc (org-agent-commit--riders place (org-agent-hunk-end hunk place))
+                               riders))
+           (org-agent-change-edit (lambda () (org-agent-hunk-reverse hunk place)))
+           (push (cons (copy-marker place) (length (plist-get hunk :old))) restored))
+         (when (and (not keep-files) (not (plist-get file :before)) (zerop (buffer-size)))
+           (setf (org-agent-part-remove part)
+                 (or (mapcar #'org-agent-path (plist-get file :folders)) t))))))
+    (let ((org-agent-outline-keywords (org-agent-change-keywords)))
+      (dolist (rider riders) (org-agent-commit--seat rider restored)))
+    (dolist (text restored) (set-marker (car text) nil))
+    (prog1 (org-agent-change-settle)
+      (when (and (featurep 'org-id) (bound-and-true-p org-id-track-globally))
+        (cl-loop for file in files for part in parts do
+                 (with-current-buffer (org-agent-part-buffer part)
+                   (dolist (hunk (plist-get file :hunks))
+                     (org-id-paste-tracker (plist-get hunk :old)))))))))
+
+(defun org-agent-commit--only-lost-p (file)
+  "Return non-nil if the change to FILE, from a record, added no heading."
+  (seq-every-p (lambda (hunk) (<= (length (org-agent-outline-headings (plist-get hunk :new)))
+                                  (length (org-agent-outline-headings (plist-get hunk :old)))))
+               (plist-get file :hunks)))
+
+(defmacro org-agent-commit-in-directory (record &rest body)
+  "Run BODY with the names in RECORD meaning the files that they meant."
+  (declare (indent 1) (debug t))
+  `(let ((org-directory (plist-get ,record :directory)))
+     ,@body))
+
+;;;; Ordinary undo
+
+(defun org-agent-commit--join-undo (record parts)
+  "Make ordinary undo in any of PARTS take back all of RECORD, if they are several."
+  (when (cdr parts)
+    (dolist (part parts)
+      (org-agent-change-stand-in part (list 'apply #'org-agent-commit--undo record)))))
+
+(defun org-agent-commit--undo (record)
+  "Take back RECORD in all its buffers, or in none.
+This is called by `undo', and leaves records by which it is redone in turn."
+  (let ((base (or (buffer-base-buffer) (current-buffer))))
+    (condition-case failure
+        (dolist (problem
+                 (org-agent-commit-in-directory record
+                   (org-agent-change-call
+                    (lambda ()
+                      (let* ((parts (org-agent-commit-reverse record 'keep-files))
+                             (moves (org-agent-save-moves parts)))
+                        (org-agent-commit--join-undo (org-agent-commit--record record parts moves)
+                                                     parts)
+                        (let ((problems (org-agent-save-parts (plist-get record :id)
+                                                              parts moves base)))
+                          (unless org-agent-change-kept
+                            (org-agent-refuse "%s" (string-join problems "; ")))
+                          problems)))
+                    base)))
+          (message "org-agent: %s" problem))
+      (org-agent-refusal
+       (user-error "This step changed several files, and cannot be undone in all: %s"
+                   (car (split-string (cadr failure) " (- as \\|\n")))))))
+
+(provide 'org-agent-commit)
+;;; org-agent-commit.el ends here

@@ -1,0 +1,250 @@
+;;; org-agent-journal.el --- The story of each plan, in Org -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; Each host has a folder memory/journal/HOST.  The story is in one Org file a
+;; day, which is only ever added to.  Beside it, undo/ holds a record for each
+;; plan that changed something, and another once it is undone: the existence
+;; of those files is the state of the plan.
+
+;;; Code:
+
+(require 'cl-lib)
+(require 'org-agent-home)
+
+(defconst org-agent-journal-version 1
+  "The version of the journal's format and of its records.")
+
+(defconst org-agent-journal--file-size 262144
+  "The size in bytes from which a day's story goes on in another file.")
+
+(defconst org-agent-journal--file-regexp
+  "\\`\\([0-9]\\{4\\}-[0-9][0-9]-[0-9][0-9]\\)\\(?:_[0-9]+\\)?\\.org\\'"
+  "The names of the files of the story.  They sort in the order of time.")
+
+(defvar org-agent-journal--open nil
+  "(ID . NAME) while the last entry written, in the file NAME, awaits its result.")
+
+(defun org-agent-journal--folder ()
+  "Return the name of this host's journal folder."
+  (concat "home:memory/journal/" (org-agent-host) "/"))
+
+(defun org-agent-journal--files ()
+  "Return the paths of this host's story, the newest first."
+  (let ((folder (org-agent-path (org-agent-journal--folder))))
+    (and (file-directory-p folder)
+         (nreverse (directory-files folder t org-agent-journal--file-regexp)))))
+
+;;;; Writing the story
+
+(defun org-agent-journal--today ()
+  "Return the name of the file that takes the next entry."
+  (cl-loop with stem = (concat (org-agent-journal--folder) (format-time-string "%F"))
+           for number from 1
+           for name = (concat stem (and (> number 1) (format "_%03d" number)) ".org")
+           when (< (or (file-attribute-size (file-attributes (org-agent-path name))) 0)
+                   org-agent-journal--file-size)
+           return name))
+
+(defun org-agent-journal--line (text limit)
+  "Return TEXT as one inert line of at most about LIMIT characters."
+  (let ((text (format "%s" text)))
+    (org-agent-home-title (if (length> text limit) (concat (substring text 0 limit) "…") text))))
+
+(defun org-agent-journal--items (label texts)
+  "Return a list item with LABEL for each of TEXTS that is not blank."
+  (concat (mapconcat (lambda (text)
+                       (and (org-string-nw-p text)
+                            (format "- %s :: %s\n" label (org-agent-journal--line text 1000))))
+                     (seq-take texts 100) "")
+          (and (length> texts 100) (format "- %s :: and %d more\n" label (- (length texts) 100)))))
+
+(defun org-agent-journal--entry (order)
+  "Return the entry for ORDER, up to its result."
+  (let ((why (or (org-string-nw-p (plist-get order :why)) "A plan"))
+        (summary (plist-get order :summary)))
+    (concat
+     "* " (format-time-string "%R ") (org-agent-journal--line why 120)
+     (and (plist-get order :private)
+          (format " :%s:" (or (car org-agent-private-tags) "private")))
+     "\n:PROPERTIES:\n"
+     (mapconcat (pcase-lambda (`(,key ,value))
+                  (and value (format ":%s: %s\n" key (org-agent-journal--line value 200))))
+                `(("PLAN" ,(plist-get order :id))
+                  ("TIME" ,(format-time-string "%FT%T%z"))
+                  ("SKILL" ,(plist-get order :skill))
+                  ("EDITS" ,(length (or summary (plist-get order :steps))))
+                  ("APPROVED" ,(and (plist-get order :approved) "yes")))
+                "")
+     ":END:\n"
+     (and (length> why 120) (org-agent-journal--items "Why" (list why)))
+     (org-agent-journal--items "Cause" (list (plist-get order :cause)))
+     (org-agent-journal--items "Edit" (or summary (list (plist-get order :plan))))
+     (org-agent-journal--items "Verdict"
+                               (list (concat (plist-get order :verdict)
+                                             (and (plist-get order :verdict)
+                                                  (plist-get order :approved) ", and approved"))))
+     (org-agent-journal--items "Reason" (plist-get order :reasons)))))
+
+(defun org-agent-journal--append (name text)
+  "Add TEXT to the story in the file NAME."
+  (org-agent-home-append
+   name text
+   (format "#+TITLE: Journal of org-agent on %s, %s\n#+ORG_AGENT_FORMAT: %d\n\n"
+           (org-agent-host) (format-time-string "%F") org-agent-journal-version)))
+
+(defun org-agent-journal-intend (order files)
+  "Record that ORDER is about to be saved in FILES.
+The caller holds the home lock until it has recorded the result."
+  (let ((name (org-agent-journal--today)))
+    (org-agent-journal--append name (concat (org-agent-journal--entry order)
+                                            (org-agent-journal--items "File" files)))
+    (setq org-agent-journal--open (cons (plist-get order :id) name))))
+
+(defun org-agent-journal-record (order result &optional note)
+  "Record that ORDER came to RESULT, a word, with NOTE to explain.
+Of ORDER only what tells the story is needed."
+  (org-agent-with-home-lock
+    (let ((open org-agent-journal--open)
+          (ending (concat "- Result :: " (org-agent-journal--line result 40) "\n"
+                          (org-agent-journal--items "Note" (list note)))))
+      (setq org-agent-journal--open nil)
+      (if (and open (equal (car open) (plist-get order :id)))
+          (org-agent-journal--append (cdr open) ending)
+        (org-agent-journal--append (org-agent-journal--today)
+                                   (concat (org-agent-journal--entry order) ending))))))
+
+;;;; Reading the story
+
+(defun org-agent-journal--read (path)
+  "Return the entries of the story at PATH as plists, the newest first."
+  (with-temp-buffer
+    (insert (or (org-agent-home-read-file path) ""))
+    (let ((case-fold-search nil)
+          (end (point-max))
+          entries)
+      (while (search-backward "\n* " nil t)
+        (cl-flet ((field (label)
+                    (save-excursion
+                      (and (search-forward (concat "\n" label " ") end t)
+                           (string-trim (string-replace
+                                         "\u200b" ""
+                                         (buffer-substring (point) (line-end-position))))))))
+          (when-let* ((id (field ":PLAN:"))
+                      (time (ignore-errors (float-time (date-to-time (field ":TIME:"))))))
+            (push (list :id id :time (round time) :skill (field ":SKILL:")
+                        :result (field "- Result ::") :approved (and (field ":APPROVED:") t)
+                        :edits (string-to-number (or (field ":EDITS:") "0")))
+                  entries)))
+        (setq end (point)))
+      (nreverse entries))))
+
+(defun org-agent-journal-history (seconds)
+  "Return this host's entries of the last SECONDS, the oldest first.
+Each is a plist of :id, :time, :skill, :result, :approved and :edits."
+  (let* ((since (- (float-time) seconds))
+         ;; A day more, in case the time zone has changed.
+         (day (format-time-string "%F" (max 0 (- since 86400)))))
+    (nreverse
+     (cl-loop for path in (org-agent-journal--files)
+              until (string< (file-name-nondirectory path) day)
+              nconc (seq-filter (lambda (entry) (and (plist-get entry :result)
+                                                     (>= (plist-get entry :time) since)))
+                                (org-agent-journal--read path))))))
+
+(defun org-agent-journal-last (id)
+  "Return the latest entry that gives a result for the plan ID, or nil."
+  (cl-loop for path in (org-agent-journal--files)
+           for entries = (seq-filter (lambda (entry) (equal (plist-get entry :id) id))
+                                     (org-agent-journal--read path))
+           when entries return (seq-find (lambda (entry) (plist-get entry :result)) entries)))
+
+;;;; Records
+
+(defun org-agent-journal-id-p (id)
+  "Return non-nil if ID is fit to name a plan, and so a file."
+  (and (stringp id) (string-match-p "\\`[A-Za-z0-9][A-Za-z0-9_-]\\{0,99\\}\\'" id)))
+
+(defun org-agent-journal-path (id &optional undo)
+  "Return the path of the record of the plan ID or, with UNDO, of its undo."
+  (org-agent-path (concat (org-agent-journal--folder) "undo/" id (and undo ".undone") ".eld")))
+
+(defun org-agent-journal-store (record &optional undo)
+  "Write RECORD, that of a plan or, with UNDO, of its undo."
+  (let ((print-length nil) (print-level nil) (print-circle nil) (print-escape-newlines nil)
+        (print-escape-control-characters nil) (print-integers-as-characters nil))
+    (org-agent-home-write-file
+     (org-agent-journal-path (plist-get record :id) undo)
+     ;; The form feed keeps Emacs from taking the user's text for local variables.
+     (concat ";; org-agent: the text before and after a plan\n"
+             (prin1-to-string (append (list :version org-agent-journal-version) record))
+             "\n\f\n"))))
+
+(defun org-agent-journal--multibyte (value)
+  "Return VALUE with each string in it multibyte, as it was in its buffer."
+  (cond ((stringp value) (string-to-multibyte value))
+        ((proper-list-p value) (mapcar #'org-agent-journal--multibyte value))
+        (t value)))
+
+(defun org-agent-journal-load (id &optional undo)
+  "Return the record of the plan ID or, with UNDO, of its undo; nil if none."
+  (when-let* (((org-agent-journal-id-p id))
+              (path (org-agent-journal-path id undo))
+              (text (org-agent-home-read-file path)))
+    (let ((record (ignore-errors (let ((read-circle nil)) (car (read-from-string text))))))
+      (unless (and (proper-list-p record) (eq (car record) :version))
+        (user-error "The record %s is damaged; restore it from a backup, or delete it" path))
+      (unless (eql (cadr record) org-agent-journal-version)
+        (user-error "The record %s has format %s; upgrade org-agent to use it" path (cadr record)))
+      (org-agent-journal--multibyte (cddr record)))))
+
+(defun org-agent-journal-standing (count predicate)
+  "Return the records of the last COUNT plans that stand and satisfy PREDICATE.
+A plan stands if it was applied on this host and is not undone."
+  (let ((seen (make-hash-table :test #'equal))
+        records)
+    (cl-loop for path in (org-agent-journal--files)
+             while (length< records count) do
+             (cl-loop for entry in (org-agent-journal--read path)
+                      for id = (plist-get entry :id)
+                      for result = (plist-get entry :result)
+                      while (length< records count)
+                      when (and (member result '("applied" "interrupted"))
+                                (not (gethash id seen)))
+                      do (puthash id t seen)
+                      (when-let* (((equal result "applied"))
+                                  ((not (file-exists-p (org-agent-journal-path id 'undo))))
+                                  (record (org-agent-journal-load id))
+                                  ((funcall predicate record)))
+                        (push record records))))
+    (nreverse records)))
+
+;;;; Commands
+
+(defun org-agent-journal-id-at-point ()
+  "Return the id of the plan at point, if the current buffer is a journal."
+  (and buffer-file-name (derived-mode-p 'org-mode)
+       (string-prefix-p "home:memory/journal/" (org-agent-name buffer-file-name))
+       (org-entry-get nil "PLAN" t)))
+
+;;;###autoload
+(defun org-agent-journal (&optional choose)
+  "Show the latest entry in the journal of what the agent did and why.
+With the prefix argument CHOOSE, ask for the day.  On an entry,
+\\[org-agent-undo] takes its plan back."
+  (interactive "P")
+  (let* ((files (or (org-agent-journal--files)
+                    (user-error "The journal is empty: no plan has been made yet")))
+         (days (mapcar (lambda (path) (cons (file-name-base path) path)) files))
+         (path (if choose (cdr (assoc (completing-read "Journal of: " days nil t nil nil (caar days))
+                                      days))
+                 (car files))))
+    (with-current-buffer (find-file-noselect path 'nowarn)
+      (unless (or (buffer-modified-p) (verify-visited-file-modtime)) (revert-buffer t t t))
+      (pop-to-buffer (current-buffer)))
+    (goto-char (point-max))
+    (when (re-search-backward "^\\* " nil t)
+      (funcall (if (fboundp 'org-fold-show-entry) 'org-fold-show-entry 'org-show-entry)))))
+
+(provide 'org-agent-journal)
+;;; org-agent-journal.el ends here

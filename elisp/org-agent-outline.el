@@ -1,0 +1,127 @@
+;;; org-agent-outline.el --- Find one's way in an outline without parsing it -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; The bookkeeping around an edit must cost less than the edit, in a file of
+;; any size, and must not depend on folding.  So it moves by searches for
+;; literal text, which pass a megabyte in a millisecond.
+;;
+;; All of this expects a widened buffer, and leaves point alone.
+
+;;; Code:
+
+(require 'cl-lib)
+(require 'org-agent-core)
+
+(defvar org-agent-outline-keywords nil
+  "The TODO keywords to strip from titles, if not those of the buffer.")
+
+(defun org-agent-outline-line (position)
+  "Return the text of the line at POSITION."
+  (save-excursion
+    (goto-char position)
+    (forward-line 0)
+    (buffer-substring-no-properties (point) (progn (skip-chars-forward "^\n") (point)))))
+
+(defun org-agent-outline-stars (line)
+  "Return the number of stars of LINE, or nil if it is no heading."
+  (and (string-match "\\`\\*+ " line) (1- (match-end 0))))
+
+(defun org-agent-outline-level (position)
+  "Return the number of stars of the heading at POSITION, or nil."
+  (save-excursion
+    (goto-char position)
+    (and (looking-at "^\\*+ ") (- (match-end 0) position 1))))
+
+(defun org-agent-outline-tags (line)
+  "Return the tags of the heading LINE."
+  (and (string-match "[ \t]:\\([[:alnum:]_@#%:]+\\):[ \t]*\\'" line)
+       (split-string (match-string 1 line) ":" t)))
+
+(defun org-agent-outline-title (line)
+  "Return the heading LINE without stars, keyword, priority, cookies and tags."
+  (let ((words (split-string
+                (replace-regexp-in-string
+                 "\\[[0-9]*\\(?:%\\|/[0-9]*\\)\\]\\|\\[#[[:alnum:]]+\\]\\|[ \t]:[[:alnum:]_@#%:]+:[ \t]*\\'"
+                 "" line t t)
+                "[ \t]+" t)))
+    (pop words)
+    (when (member (car words) (or org-agent-outline-keywords org-todo-keywords-1)) (pop words))
+    (string-join words " ")))
+
+(defun org-agent-outline-title-at (position)
+  "Return the bare title of the heading at POSITION."
+  (org-agent-outline-title (org-agent-outline-line position)))
+
+(defun org-agent-outline-headings (text)
+  "Return the lines of TEXT that are headings."
+  (let ((from 0) lines)
+    (while (string-match "^\\*+ .*" text from)
+      (push (match-string 0 text) lines)
+      (setq from (match-end 0)))
+    (nreverse lines)))
+
+(defun org-agent-outline--needle (level)
+  "Return the text with which a heading of LEVEL begins, newline first."
+  (concat "\n" (make-string level ?*) " "))
+
+(defun org-agent-outline-above (position &optional level)
+  "Return where the headings over the line at POSITION are, outermost first.
+They are the ancestors that a heading of LEVEL would have there.  Without
+LEVEL, the last is the heading whose body would hold a line put there."
+  (save-excursion
+    (goto-char position)
+    (let ((case-fold-search nil)
+          (bound (point-min))
+          found)
+      (dotimes (index (cond (level (1- level))
+                            ((re-search-backward "^\\*+ " nil t) (org-agent-outline-level (point)))
+                            (t 0)))
+        (goto-char position)
+        (cond ((search-backward (org-agent-outline--needle (1+ index)) bound t)
+               (push (setq bound (1+ (point))) found))
+              ((and (not found) (> position bound)
+                    (eql (org-agent-outline-level bound) (1+ index)))
+               (push bound found))))
+      (nreverse found))))
+
+(defun org-agent-outline-lineage (heading)
+  "Return the start of HEADING, after those of its ancestors."
+  (append (org-agent-outline-above heading (org-agent-outline-level heading)) (list heading)))
+
+(defun org-agent-outline-subtree-end (heading)
+  "Return where the subtree at HEADING ends; nil stands for the whole file."
+  (save-excursion
+    (let ((case-fold-search nil)
+          (end (point-max)))
+      (cl-loop for level downfrom (if heading (org-agent-outline-level heading) 0) to 1
+               do (goto-char heading)
+               when (search-forward (org-agent-outline--needle level) end t)
+               do (setq end (1+ (match-beginning 0))))
+      end)))
+
+(defun org-agent-outline-next (position)
+  "Return the start of the first heading from POSITION on, or the buffer's end."
+  (save-excursion
+    (goto-char position)
+    (if (re-search-forward "^\\*+ " nil t) (match-beginning 0) (point-max))))
+
+;;;; Encrypted entries
+
+(defun org-agent-outline-crypt-p (line)
+  "Return non-nil if org-crypt would encrypt what is under the heading LINE."
+  (when-let* ((tags (org-agent-outline-tags line)))
+    (seq-intersection
+     tags
+     (cons "crypt" (split-string (replace-regexp-in-string
+                                  "-[[:alnum:]_@#%]+" ""
+                                  (or (bound-and-true-p org-crypt-tag-matcher) ""))
+                                 "[^[:alnum:]_@#%]+" t)))))
+
+(defun org-agent-outline-secret-p (headings)
+  "Return non-nil if any of HEADINGS, which are positions, is tagged for org-crypt."
+  (seq-some (lambda (heading) (org-agent-outline-crypt-p (org-agent-outline-line heading)))
+            headings))
+
+(provide 'org-agent-outline)
+;;; org-agent-outline.el ends here

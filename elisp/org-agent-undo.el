@@ -1,0 +1,121 @@
+;;; org-agent-undo.el --- Take back any past plan -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; Undo reverses the text that the journal recorded.  It asks no skill and no
+;; kernel, so it works whatever else is broken.
+
+;;; Code:
+
+(require 'org-agent-commit)
+(require 'org-agent-recover)
+
+(defvar org-agent-undone-functions nil
+  "Functions called after a plan is undone.
+Each gets a plist of :id, :skill, :why, :plan, :memo, :private and :files.")
+
+(defconst org-agent-undo--choices 50
+  "How many recent plans `org-agent-undo' offers.")
+
+(defun org-agent-undo--recent (count directory)
+  "Return the records of the last COUNT plans that changed files of DIRECTORY.
+One that changed only the agent's memory is not among them."
+  (let ((directory (file-name-as-directory (file-truename directory))))
+    (org-agent-journal-standing
+     count
+     (lambda (record)
+       (and (equal (plist-get record :directory) directory)
+            (seq-some (lambda (file) (not (string-prefix-p "home:memory/" (plist-get file :name))))
+                      (plist-get record :files)))))))
+
+(defun org-agent-undo--record (id directory)
+  "Return the record of the plan ID, or of the last in DIRECTORY, fit to be undone."
+  (let* ((record (if id
+                     (or (org-agent-journal-load id)
+                         (org-agent-refuse "The plan %s was not applied on this machine" id))
+                   (or (car (org-agent-undo--recent 1 directory))
+                       (org-agent-refuse "There is no plan to undo in %s" directory))))
+         (id (plist-get record :id))
+         (holder (file-symlink-p (org-agent-commit-link id))))
+    (when (file-exists-p (org-agent-journal-path id 'undo))
+      (org-agent-refuse "The plan “%s” is already undone" (plist-get record :why)))
+    (when (and holder (org-agent-home-other-process-p holder))
+      (org-agent-refuse "Another Emacs has not yet saved the plan “%s”; undo it there"
+                        (plist-get record :why)))
+    record))
+
+(defun org-agent-undo-plan (&optional id directory)
+  "Take back the plan ID, or the last one in DIRECTORY that is not yet undone.
+DIRECTORY is by default the Org directory.  Return a plist whose :status is
+\"undone\", with :id, :why, :summary, :files and :unsaved, or \"refused\",
+with :reason."
+  (condition-case failure
+      (progn
+        (dolist (sentence (org-agent-recover)) (message "org-agent: %s" sentence))
+        (let* ((record (org-agent-undo--record id (or directory org-directory)))
+               (result (org-agent-commit-in-directory record
+                         (org-agent-change-call
+                          (lambda ()
+                            (org-agent-commit (append '(:cause "undo") record)
+                                              (org-agent-commit-reverse record) 'undo))))))
+          (org-agent-commit-announce 'org-agent-undone-functions record (plist-get result :files))
+          (append (list :status "undone" :id (plist-get record :id) :why (plist-get record :why)
+                        :summary (plist-get record :summary))
+                  result)))
+    ((error quit) (list :status "refused" :reason (org-agent-refusal-reason failure)))))
+
+(defun org-agent-undo--choose ()
+  "Ask for one of the recent plans, and return its id."
+  (let ((choices (mapcar (lambda (record)
+                           (cons (format "%s  %s  (%s)"
+                                         (format-time-string "%F %R" (plist-get record :time))
+                                         (org-agent-home-title
+                                          (or (car (plist-get record :summary))
+                                              (plist-get record :why) ""))
+                                         (plist-get record :id))
+                                 (plist-get record :id)))
+                         (or (org-agent-undo--recent org-agent-undo--choices org-directory)
+                             (user-error "There is no plan to undo")))))
+    (cdr (assoc (completing-read
+                 "Undo: "
+                 (lambda (string predicate action)
+                   (if (eq action 'metadata)
+                       '(metadata (display-sort-function . identity)
+                                  (cycle-sort-function . identity))
+                     (complete-with-action action choices string predicate)))
+                 nil t nil nil (caar choices))
+                choices))))
+
+(defun org-agent-undo--show (reason)
+  "Show REASON, a sentence and then a diff, in a window."
+  (with-current-buffer (get-buffer-create "*org-agent undo*")
+    (let ((inhibit-read-only t))
+      (erase-buffer)
+      (insert reason))
+    (goto-char (point-min))
+    (diff-mode)
+    (view-mode)
+    (display-buffer (current-buffer))))
+
+;;;###autoload
+(defun org-agent-undo (&optional choose)
+  "Take back the agent's last plan or, in the journal, the plan at point.
+With the prefix argument CHOOSE, choose among the recent plans.  If later
+edits overlap the plan, show them and change nothing."
+  (interactive "P")
+  (let* ((result (org-agent-undo-plan (if choose (org-agent-undo--choose)
+                                        (org-agent-journal-id-at-point))))
+         (reason (plist-get result :reason)))
+    (when reason
+      (when (string-search "\n" reason) (org-agent-undo--show reason))
+      (user-error "%s" (car (split-string reason " (- as \\|\n"))))
+    (message "Undone: %s%s"
+             (string-join (or (plist-get result :summary) (list (plist-get result :why))) "; ")
+             (cond ((plist-get result :problems)
+                    (format " (%s)" (string-join (plist-get result :problems) "; ")))
+                   ((plist-get result :unsaved)
+                    (format " (not yet saved: %s)" (string-join (plist-get result :unsaved) ", ")))
+                   (t "")))))
+
+(provide 'org-agent-undo)
+;;; org-agent-undo.el ends here

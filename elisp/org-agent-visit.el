@@ -1,0 +1,257 @@
+;;; org-agent-visit.el --- Reach a file without troubling the user -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; Plans arrive from a process filter, while the user does something else.
+;; Here is which files a plan may touch, how they are opened with no prompt,
+;; and what must hold of a buffer before it is changed.
+
+;;; Code:
+
+(require 'cl-lib)
+(require 'org-agent-core)
+
+(declare-function org-agent-settings "org-agent-settings")
+(defvar auto-insert)
+(defvar org-element-cache-persistent)
+(defvar org-id-track-globally)
+(defvar org-resource-download-policy)
+(defvar vc-follow-symlinks)
+
+(defvar org-agent-before-write-functions nil
+  "Functions called with a file's path before a plan or an undo changes it.
+One that returns a string refuses, with that as the reason.")
+
+(define-error 'org-agent-refusal "Refused" 'user-error)
+
+(defun org-agent-refuse (format-string &rest arguments)
+  "Give up the plan or undo, for the reason in FORMAT-STRING and ARGUMENTS."
+  (signal 'org-agent-refusal (list (apply #'format format-string arguments))))
+
+(defun org-agent-refusal-reason (failure)
+  "Return the error or quit FAILURE in words for the user."
+  (pcase (car failure)
+    ((or 'org-agent-refusal 'org-agent-home-busy) (cadr failure))
+    ('quit "Interrupted by a quit")
+    ('inhibited-interaction "A hook or Org wanted to ask a question; make this change by hand")
+    (_ (error-message-string failure))))
+
+;;;; Quiet
+
+(defun org-agent-visit-replacing (replacements function)
+  "Call FUNCTION while REPLACEMENTS stand in for other functions.
+Each is (SYMBOL . STAND-IN); one that this Org or Emacs lacks is skipped."
+  (let (originals)
+    (unwind-protect
+        (progn (pcase-dolist (`(,symbol . ,stand-in) replacements)
+                 (when (fboundp symbol)
+                   (push (cons symbol (symbol-function symbol)) originals)
+                   (fset symbol stand-in)))
+               (funcall function))
+      (pcase-dolist (`(,symbol . ,original) originals)
+        (fset symbol original)))))
+
+(defun org-agent-visit--no-question (&rest _)
+  "Fail as a prompt does under `inhibit-interaction'."
+  (signal 'inhibited-interaction nil))
+
+(defun org-agent-visit-call-quietly (function)
+  "Call FUNCTION so that a prompt is an error and the windows stay."
+  (let ((inhibit-interaction t)
+        (inhibit-message t)
+        (message-log-max nil)
+        (use-dialog-box nil)
+        (deactivate-mark nil)
+        (display-buffer-overriding-action '(display-buffer-no-window (allow-no-window . t)))
+        (enable-local-variables (and enable-local-variables :safe))
+        (large-file-warning-threshold nil)
+        (vc-follow-symlinks t)
+        (auto-insert nil)
+        (org-resource-download-policy 'safe)
+        ;; A batch Emacs leaves nothing behind but the edit.
+        (create-lockfiles (and create-lockfiles (not noninteractive)))
+        (make-backup-files (and make-backup-files (not noninteractive)))
+        (windows (current-window-configuration)))
+    (cl-progv (and noninteractive '(org-id-track-globally org-element-cache-persistent)) '(nil nil)
+      (unwind-protect
+          (save-current-buffer
+            (save-match-data
+              (org-agent-visit-replacing '((sit-for . always)
+                                           (read-key . org-agent-visit--no-question)
+                                           (ask-user-about-lock . org-agent-visit--no-question))
+                                         function)))
+        (unless (funcall (if (fboundp 'window-configuration-equal-p) 'window-configuration-equal-p
+                           'compare-window-configurations)
+                         windows (current-window-configuration))
+          (save-current-buffer (set-window-configuration windows)))))))
+
+(defmacro org-agent-quietly (&rest body)
+  "Run BODY so that a prompt is an error and the windows stay."
+  (declare (indent 0) (debug t))
+  `(org-agent-visit-call-quietly (lambda () ,@body)))
+
+;;;; Which files
+
+(defun org-agent-visit-check-path (path)
+  "Refuse PATH if nothing may write there, whatever the user's settings."
+  (when (file-remote-p path)
+    (org-agent-refuse "%s is a remote file, and only local files are changed" path))
+  (let ((true (downcase (file-truename path)))
+        (memory (downcase (concat (org-agent-memory-directory) "memory/"))))
+    (when (seq-some (lambda (file) (string-match-p "\\.\\(?:gpg\\|asc\\|age\\)\\'" file))
+                    (list (downcase path) true))
+      (org-agent-refuse "%s is encrypted, and encrypted files are never changed" path))
+    (when (and (string-prefix-p memory true)
+               (string-match-p "\\`\\(?:journal\\|proposals\\|sent\\)/"
+                               (substring true (length memory))))
+      (org-agent-refuse "%s is one of the agent's records, which no plan may change" path))))
+
+(defun org-agent-visit--org-file-p (relative)
+  "Return non-nil if RELATIVE names an Org file, with no hidden part."
+  (let ((case-fold-search nil))
+    (and (string-match-p "\\.org\\(?:_archive\\)?\\'" relative)
+         (not (string-match-p "\\(?:\\`\\|/\\)[./]" relative)))))
+
+(defun org-agent-visit--listed-p (path)
+  "Return non-nil if the user's settings name PATH, or a folder above it."
+  (require 'org-agent-settings)
+  (let ((settings (org-agent-settings)))
+    (or (seq-some (lambda (name)
+                    (member path (list (org-agent-path name)
+                                       (concat (org-agent-path name) "_archive"))))
+                  (plist-get settings :files))
+        (seq-some (lambda (directory)
+                    (let ((root (file-name-as-directory directory)))
+                      (and (string-prefix-p root path)
+                           (org-agent-visit--org-file-p (substring path (length root))))))
+                  (cons (org-agent-directory) (append (plist-get settings :directories) nil))))))
+
+(defun org-agent-visit-check-name (name)
+  "Refuse NAME unless a plan may name that file."
+  (unless (and (stringp name) (not (member ".." (split-string name "/"))))
+    (org-agent-refuse "%s lies outside the files that a plan may change" name))
+  (let ((path (org-agent-path name)))
+    (org-agent-visit-check-path path)
+    (unless (cond ((string-prefix-p "home:" name)
+                   (and (string-match-p "\\`home:\\(?:memory\\|skills\\)/" name)
+                        (org-agent-visit--org-file-p name)))
+                  ((and (not (string-prefix-p "/" name)) (org-agent-visit--org-file-p name)))
+                  (t (org-agent-visit--listed-p path)))
+      (org-agent-refuse "%s is not an Org file in your Org directory, agenda or refile targets"
+                        name))))
+
+;;;; Buffers
+
+(defun org-agent-visit-buffer (path)
+  "Return the buffer that visits PATH under any name, or nil."
+  (or (get-file-buffer path) (find-buffer-visiting path)))
+
+(defun org-agent-visit--open (path)
+  "Return a new buffer on PATH with the text of the file as it is."
+  (let ((org-inhibit-startup (or noninteractive org-inhibit-startup))
+        (org-insert-mode-line-in-empty-file nil))
+    (org-agent-visit-replacing
+     ;; "#+STARTUP: align" would change the text and call the buffer unmodified.
+     '((org-table-map-tables . ignore))
+     (lambda ()
+       (with-current-buffer
+           (condition-case failure
+               (find-file-noselect path 'nowarn)
+             (inhibited-interaction
+              (or (get-file-buffer path) (signal (car failure) (cdr failure)))))
+         (when (eq major-mode 'fundamental-mode) (org-mode))
+         (when (and (buffer-modified-p) (memq require-final-newline '(visit visit-save)))
+           (let ((require-final-newline nil)) (revert-buffer t t t)))
+         (unless (file-exists-p path)
+           ;; Emacs takes a file in a folder that is yet to be made for read-only.
+           (setq buffer-read-only nil
+                 buffer-file-read-only (not (file-writable-p path))
+                 buffer-file-coding-system 'utf-8-unix))
+         (current-buffer))))))
+
+(defun org-agent-visit (name)
+  "Return a buffer on the file NAME.
+It is opened with no prompt, and with only the safe local variables."
+  (let ((path (org-agent-path name)))
+    (or (org-agent-visit-buffer path)
+        (org-agent-quietly (org-agent-visit--open path)))))
+
+(defun org-agent-visit-refresh (name)
+  "Bring the current buffer, on the file NAME, up to date with the disk."
+  (unless (verify-visited-file-modtime)
+    (cond ((not (file-exists-p buffer-file-name))
+           (org-agent-refuse "%s is gone from the disk; save or kill its buffer first" name))
+          ((buffer-modified-p)
+           (org-agent-refuse
+            "%s changed on disk and has unsaved changes too; save or revert it first" name))
+          (t (let ((require-final-newline nil)
+                   (read-only buffer-read-only))
+               (revert-buffer t t t)
+               (when read-only (setq buffer-read-only t)))))))
+
+(defun org-agent-visit-check-writable (name)
+  "Refuse unless the current buffer, on the file NAME, may change and be saved."
+  (let ((path buffer-file-name))
+    (when buffer-read-only
+      (org-agent-refuse "%s is read-only; make it writable and try again" name))
+    (unless (file-writable-p (if (file-exists-p path) path
+                               (locate-dominating-file path #'file-directory-p)))
+      (org-agent-refuse "%s is read-only on disk; check its permissions" name))
+    (unless enable-multibyte-characters
+      (org-agent-refuse "%s was read as binary data, not as text; mend its coding first" name))
+    (let ((owner (file-locked-p path)))
+      (when (stringp owner)
+        (org-agent-refuse "%s is locked by another Emacs (%s); save it there first" name owner)))
+    (run-hook-wrapped 'org-agent-before-write-functions
+                      (lambda (function)
+                        (let ((reason (save-current-buffer (funcall function path))))
+                          (when (stringp reason) (org-agent-refuse "%s" reason)))))))
+
+(defun org-agent-visit-conflict (name)
+  "Return a sentence if the current buffer's file, NAME, is in a sync conflict."
+  (let* ((directory (file-name-directory buffer-file-name))
+         (case-fold-search nil)
+         (copies (and (file-directory-p directory)
+                      (directory-files
+                       directory nil
+                       (concat "\\`" (regexp-quote (file-name-base buffer-file-name))
+                               "\\(?:\\.sync-conflict-\\|_conflict-\\| (.*[Cc]onflict\\).*"
+                               (regexp-quote (file-name-extension buffer-file-name t)) "\\'")
+                       t))))
+    (cond (copies (format "%s has a sync-conflict copy, %s" name (car copies)))
+          ((org-with-wide-buffer
+            (goto-char (point-min))
+            (and (or (looking-at-p "<<<<<<< ") (search-forward "\n<<<<<<< " nil t))
+                 (search-forward "\n>>>>>>> " nil t)))
+           (format "%s holds conflict markers" name)))))
+
+;;;; Codings
+
+(defun org-agent-visit-undecided-p (coding)
+  "Return non-nil if CODING is that of a file that has held only ASCII so far."
+  (memq (coding-system-base coding) '(nil undecided prefer-utf-8)))
+
+(defun org-agent-visit-coding ()
+  "Return the coding system in which the current buffer is saved."
+  (let* ((coding buffer-file-coding-system)
+         (ends (coding-system-eol-type coding)))
+    (coding-system-change-eol-conversion (if (org-agent-visit-undecided-p coding) 'utf-8 coding)
+                                         (if (integerp ends) ends 0))))
+
+(defun org-agent-visit-check-coding (name text)
+  "Refuse unless TEXT fits the coding of the current buffer's file, NAME."
+  (let ((coding (coding-system-change-eol-conversion (org-agent-visit-coding) 0))
+        (last-coding-system-used nil))
+    (unless (eq (coding-system-type coding) 'utf-8)
+      (let ((same (compare-strings
+                   text nil nil
+                   (string-to-multibyte
+                    (decode-coding-string (encode-coding-string text coding) coding))
+                   nil nil)))
+        (unless (eq same t)
+          (org-agent-refuse "%s is in %s, which cannot hold “%c”; convert the file to UTF-8"
+                            name (coding-system-base coding)
+                            (aref text (1- (min (abs same) (length text))))))))))
+
+(provide 'org-agent-visit)
+;;; org-agent-visit.el ends here
