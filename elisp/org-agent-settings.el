@@ -119,11 +119,12 @@ go to, which stand in for the current buffer."
                            value))))
                 (org-agent-settings--value 'org-refile-targets))))
 
-(defun org-agent-settings--folder (symbol)
-  "Return the true name of the local folder that the option SYMBOL names, if any."
+(defun org-agent-settings--folders (symbol)
+  "Return the true names of the local folders that the option SYMBOL names."
   (let ((value (org-agent-settings--value symbol)))
-    (when-let* ((path (org-agent-settings--local (if (consp value) (car value) value))))
-      (file-name-as-directory (file-truename path)))))
+    (mapcar (lambda (path) (file-name-as-directory (file-truename path)))
+            (delq nil (mapcar #'org-agent-settings--local
+                              (if (listp value) value (list value)))))))
 
 (defun org-agent-settings--private-paths ()
   "Return `org-agent-private-paths', each also as its true name."
@@ -176,7 +177,7 @@ go to, which stand in for the current buffer."
         :archive_location org-archive-location))
 
 (defun org-agent-settings--behavior ()
-  "Return the settings that change how Org edits, and what its agenda shows."
+  "Return the settings for editing and for the agenda."
   (cl-flet ((flag (symbol) (and (org-agent-settings--value symbol) t)))
     (list :tags_column org-tags-column
           :reverse_note_order (eq org-reverse-note-order t)
@@ -205,19 +206,19 @@ go to, which stand in for the current buffer."
     (let* ((agenda (org-agent-settings--agenda-files))
            (captures (org-agent-settings--capture-files))
            (rules (org-agent-settings--refile-rules agenda captures))
-           (roam (org-agent-settings--folder 'org-roam-directory))
-           (folders (delq nil (list roam (org-agent-settings--folder 'denote-directory)))))
+           (roam (org-agent-settings--folders 'org-roam-directory))
+           (folders (append roam (org-agent-settings--folders 'denote-directory))))
       (append
        (list :directory (org-agent-directory)
              :home (org-agent-memory-directory)
              :directories (seq-remove (apply-partially #'string-prefix-p (org-agent-directory))
-                                      (delete-dups folders))
+                                      (seq-uniq folders))
              :files (seq-filter #'file-name-absolute-p
                                 (delete-dups (apply #'append agenda captures
                                                     (append (mapcar #'car rules) '(nil)))))
              :agenda_files agenda
              :notes_file (car (org-agent-settings--org-names (list org-default-notes-file)))
-             :roam_directory roam
+             :roam_directory (car roam)
              :refile_targets rules
              :private_tags (org-agent-settings--strings org-agent-private-tags)
              :private_paths (org-agent-settings--private-paths))

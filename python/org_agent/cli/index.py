@@ -1,5 +1,6 @@
 """org-agent index: bring the outline and the word index up to date."""
 
+import gc
 import json
 import sys
 
@@ -9,7 +10,12 @@ from org_agent.store.settings import HOME
 
 def run(store: Store, feeder: DiskFeeder, *, as_json: bool) -> int:
     """Load the store, and print a summary or one line of JSON for each heading."""
-    feeder.load()
+    # Every entry lives until the command ends, so looking for garbage only costs time.
+    gc.disable()
+    try:
+        feeder.load()
+    finally:
+        gc.enable()
     documents = store.snapshot().documents
     names = [name for name in documents if not name.startswith(HOME)]
     if as_json:

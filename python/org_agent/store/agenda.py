@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Kind = Literal["scheduled", "deadline", "timestamp"]
 
+_LONGEST_TITLE = 500
 _ACTIVE = re.compile(rb"<[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _TIME = r"([012]?[0-9])(?::([0-5][0-9])(am|pm)?|(am|pm))"
 _TIME_IN_TITLE = re.compile(rf"\b{_TIME}\b(?:--?{_TIME}\b)?", re.IGNORECASE)
@@ -129,11 +130,16 @@ def _timestamp(
     if entry.done and settings.skip_timestamp_if_done:
         return None
     if stamp.end_date is None:
-        return _item(dated, 0, timed=True) if stamp.falls_on(day) else None
+        # Org repeats a plain timestamp only if the repeater is the last thing in it.
+        repeats = stamp.text.endswith(f"{stamp.repeater}>")
+        shown = stamp.falls_on(day) if repeats else day == stamp.date
+        return _item(dated, 0, timed=True) if shown else None
     if not stamp.date <= day <= stamp.end_date:
         return None
     start = stamp.time if day == stamp.date else None
     end = stamp.end_time if day == stamp.end_date else None
+    if day in (stamp.date, stamp.end_date) and not (start or end):
+        start, end = _times_in_title(entry)
     return AgendaItem(entry, kind, stamp.date, start, end, 0, _is_habit(entry))
 
 
@@ -145,9 +151,15 @@ def _item(dated: _Dated, days: int, *, timed: bool) -> AgendaItem:
     start = end = None
     if timed and stamp.time:
         start, end = stamp.time, None if stamp.end_date else stamp.end_time
-    elif timed and (found := _TIME_IN_TITLE.search(TIMESTAMP.sub("", entry.title))):
-        start, end = _time(*found.group(1, 2, 3, 4)), _time(*found.group(5, 6, 7, 8))
+    elif timed:
+        start, end = _times_in_title(entry)
     return AgendaItem(entry, kind, stamp.date, start, end, days, _is_habit(entry))
+
+
+def _times_in_title(entry: Entry) -> tuple[dt.time | None, dt.time | None]:
+    if found := _TIME_IN_TITLE.search(TIMESTAMP.sub("", entry.title[:_LONGEST_TITLE])):
+        return _time(*found.group(1, 2, 3, 4)), _time(*found.group(5, 6, 7, 8))
+    return None, None
 
 
 def _time(hour: str | None, minute: str | None, *halves: str | None) -> dt.time | None:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 
 from .document import digest_of
 
@@ -39,6 +40,8 @@ _ALIASES = {
 }
 # Emacs takes a file for Latin-1 unless it holds one of these control codes.
 _NOT_LATIN = re.compile(rb"[\x80-\x90\x97-\x9f]")
+_ISO_2022 = re.compile(rb"\x1b\$[@AB(]")
+_SHIFT_JIS = re.compile(rb"(?:[\0-\x7f\xa0-\xdf]|[\x81-\x9f\xe0-\xef][\x40-\x7e\x80-\xfc])*+")
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -50,17 +53,20 @@ def decode(raw: bytes) -> tuple[bytes, str]:
     codec, ends, raw = _declared(raw)
     if codec is None and b"\0" in raw:
         codec, ends = "raw", "unix"
-    if codec is None and b"\x1b$" in raw and raw.isascii():
-        codec = "iso2022-jp-2"
-    if codec in (None, "utf-8") and b"\r" not in raw and _is_utf8(raw):
-        return raw, digest_of(raw)
+    if codec is None and b"\x1b" in raw and raw.isascii() and not _ISO_2022.search(raw):
+        raw = raw.replace(b"\x1b(B", b"")  # Common in terminal output; to Emacs, it is ISO 2022.
     if codec is None:
-        codec = "utf-8" if _is_utf8(raw) else "raw" if _NOT_LATIN.search(raw) else "latin-1"
+        codec = _detected(raw)
+        if codec == "utf-8" and b"\r" not in raw and raw[-1:].isascii():
+            return raw, digest_of(raw)
     try:
         text = raw.decode("ascii" if codec == "raw" else codec, "surrogateescape")
     except UnicodeError:
         text = raw.decode(codec, "replace")
-    text = _unix_lines(text, ends)
+    text = _unix_lines(text, ends) if "\r" in text else text
+    with suppress(UnicodeEncodeError):
+        data = text.encode()
+        return data, digest_of(data)
     data = _RAW_BYTE.sub("\ufffd", text).encode(errors="replace")
     return data, digest_of(_RAW_BYTE.sub(_internal, text).encode(errors="surrogateescape"))
 
@@ -71,11 +77,15 @@ def _internal(found: re.Match[str]) -> str:
     return chr(0xDCC0 | (byte >> 6) & 1) + chr(0xDC80 | byte & 0x3F)
 
 
-def _is_utf8(raw: bytes) -> bool:
-    try:
-        return raw.isascii() or bool(raw.decode())
-    except UnicodeDecodeError:
-        return False
+def _detected(raw: bytes) -> str:
+    if raw.isascii():
+        return "iso2022-jp-2" if _ISO_2022.search(raw) else "utf-8"
+    with suppress(UnicodeDecodeError):
+        codecs.utf_8_decode(raw, "strict", False)  # The last character may be cut short.
+        return "utf-8"
+    if not _NOT_LATIN.search(raw):
+        return "latin-1"
+    return "shift-jis" if _SHIFT_JIS.fullmatch(raw) else "raw"
 
 
 def _unix_lines(text: str, ends: str | None) -> str:

@@ -5,6 +5,7 @@ Each function takes the entry's own text, and passes over what Org takes for cod
 
 import datetime as dt
 import re
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from .syntax import COOKIE, verbatim_spans
@@ -15,8 +16,13 @@ BRACKET_LINK = re.compile(
 )
 
 _INERT_LINE = re.compile(r"^[ \t]*(?:[#:](?: .*)?|#\+\S*:.*)$", re.MULTILINE)
+_VERSE = re.compile(r"[ \t]*#\+begin_verse\s", re.IGNORECASE)
 _CODE = re.compile(
-    r"""([=~])(?<![^-\s('"{].)(?=\S)[^\n]{1,500}?(?<=\S)\1(?![^-\s.,:!?;'")}\[\\])"""
+    "|".join(
+        rf"""{mark}(?<![^-\s('"{{].)(?=\S)(?:[^{mark}\n]*+{mark}){{1,16}}?"""
+        r"""(?<=\S.)(?![^-\s.,:!?;'")}\[\\])"""
+        for mark in "=~"
+    )
 )
 _INACTIVE = r"\[[0-9]{4}-[0-9]{2}-[0-9]{2}[^\]\n]{0,200}\]"
 _CLOCK = re.compile(
@@ -85,20 +91,36 @@ def blanked(text: str, pattern: re.Pattern[str]) -> str:
 
 def elements(text: str) -> str:
     """`text` without its verbatim blocks, comments, fixed-width lines and keywords."""
-    pieces, position = [], 0
-    for start, end in verbatim_spans(text):
-        pieces += [text[position:start], "\0" * (end - start)]
-        position = end
-    return blanked("".join([*pieces, text[position:]]), _INERT_LINE)
+    return "".join(
+        "\0" * len(piece) if verbatim else blanked(piece, _INERT_LINE)
+        for piece, verbatim in _pieces(text)
+    )
 
 
 def prose(text: str) -> str:
-    """As `elements`, and also without =verbatim= and ~code~."""
-    return blanked(elements(text), _CODE)
+    """Where Org looks for links and timestamps: also in verse, but not in clocks or =code=."""
+    kept = (
+        piece
+        if _VERSE.match(piece)
+        else "\n"
+        if verbatim
+        else _INERT_LINE.sub("", _CLOCK.sub("", piece))
+        for piece, verbatim in _pieces(text)
+    )
+    return blanked("".join(kept), _CODE)
+
+
+def _pieces(text: str) -> Iterator[tuple[str, bool]]:
+    position = 0
+    for start, end in verbatim_spans(text):
+        yield text[position:start], False
+        yield text[start:end], True
+        position = end
+    yield text[position:], False
 
 
 def timestamps(text: str) -> tuple[Timestamp, ...]:
-    text = blanked(blanked(prose(text), BRACKET_LINK), _CLOCK)
+    text = blanked(prose(text), BRACKET_LINK)
     return tuple(filter(None, (Timestamp.parse(found[0]) for found in TIMESTAMP.finditer(text))))
 
 

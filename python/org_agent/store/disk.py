@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .coding import decode
 from .document import Document
-from .settings import OrgSettings
+from .settings import HOME, UNFIT, OrgSettings
 from .store import MAX_BYTES, TOO_LARGE, Change, Listener, Store
 from .watcher import Interest, Watcher
 
@@ -23,10 +23,10 @@ class DiskFeeder:
         self._store = store
         self._changed = changed
         self._lock = threading.RLock()
-        self._loaded = self._indexing = False
+        self._loaded_with: OrgSettings | None = None
+        self._indexing = False
         self._seen: dict[str, tuple[tuple[int, ...], str]] = {}  # name: status, digest
         self._setups: set[str] = set()
-        self._setups_lock = threading.RLock()
         self._targets: dict[str, str] = {}  # the name of a link: the path that it leads to
         self._watcher = Watcher(self._interest, self._notice)
         self.aliases: dict[str, str] = {}  # Links to files that are read under their own name.
@@ -48,9 +48,17 @@ class DiskFeeder:
             changes = [self._read(name) for name in (*sorted(names), *former)]
             for name, problem in skipped.items():
                 self._store.drop(name, problem=problem)
-            first, self._loaded = not self._loaded, True
+            before, self._loaded_with = self._loaded_with, settings
         self._indexing |= words
-        self._report([] if first else changes)
+        # A file that new settings bring into view has not changed on the disk.
+        self._report(
+            change
+            for change in changes
+            if change
+            and before
+            and before.reads(change[0])
+            and before.path(change[0]) == settings.path(change[0])
+        )
         if words:
             self._store.index_words()
 
@@ -71,14 +79,15 @@ class DiskFeeder:
 
     def _read(self, name: str) -> Change | None:
         store, settings = self._store, self._store.settings
-        path = settings.path(name)
+        path, seen = settings.path(name), self._seen.pop(name, None)
         try:
             if not settings.reads(name) or (path.is_symlink() and not self._follows(name, path)):
                 return store.drop(name, keep_unsaved=True)
             found = path.stat()
             status = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
             document = store.document(name)
-            if document and self._seen.get(name) == (status, document.digest):
+            if document and seen == (status, document.digest):
+                self._seen[name] = seen
                 return None
             data, digest = decode(_contents(path, found))
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
@@ -93,13 +102,16 @@ class DiskFeeder:
     def _follows(self, name: str, link: Path) -> bool:
         """Whether the file behind `link` is to be read under the link's name."""
         settings = self._store.settings
+        link.stat()  # A link to nothing is an error, not an alias.
         target = os.path.realpath(link)
         true_name = settings.name(target)
         if true_name != name and settings.reads(true_name):
             self.aliases[name] = true_name
             return False
-        if true_name.startswith("home:") or target.lower().endswith(".gpg"):
+        if true_name.startswith(HOME) or target.lower().endswith(".gpg"):
             return False
+        if settings.is_private_path(true_name) and not settings.is_private_path(name):
+            raise OSError("it is a link to a private file; add its name to the private paths")
         if self._targets.get(name) != target:
             self._targets[name] = target
             self._watcher.reconsider()
@@ -107,11 +119,10 @@ class DiskFeeder:
 
     def _supply_setups(self, name: str, old: Document | None, new: Document | None) -> None:
         for setup in new.setup_files if new else ():
-            with self._setups_lock:
-                if setup not in self._setups:
-                    self._setups.add(setup)
-                    self._read_setup(setup)
-                    self._watcher.reconsider()
+            if setup not in self._setups:
+                self._setups.add(setup)
+                self._read_setup(setup)
+                self._watcher.reconsider()
 
     def _read_setup(self, name: str) -> None:
         path = self._store.settings.path(name)
@@ -184,10 +195,15 @@ def _walk(settings: OrgSettings, top: str, skipped: dict[str, str]) -> Iterator[
             continue
         for item in items:
             if item.is_dir(follow_symlinks=False):
-                if settings.reads(settings.name(item.path + "/any.org")):
+                if UNFIT.search(item.name) or settings.reads(settings.name(item.path + "/any.org")):
                     folders.append(item.path)
             elif item.name.endswith((".org", ".org_archive")):
-                yield settings.name(item.path)
+                name = settings.name(item.path)
+                if UNFIT.search(name):
+                    problem = "its name holds control codes or is not in UTF-8; rename it"
+                    skipped[UNFIT.sub("\ufffd", name)] = problem
+                else:
+                    yield name
             elif item.is_symlink() and _leads_outside(settings, item.path):
                 skipped[settings.name(item.path) + "/"] = (
                     "a link to a folder is not followed; add the folder to org-agenda-files"

@@ -11,6 +11,7 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
+from sys import intern
 
 from . import links
 from .agenda import Calendar
@@ -137,13 +138,17 @@ class Document:
         return self._ids.get(id, ())
 
     @cached_property
-    def kinds(self) -> Sequence[Sequence[Entry]]:
-        """The headings, grouped so that one speaks for its group on keyword and tags."""
+    def kinds(self) -> Mapping[str, Sequence[Entry]]:
+        """The headings by kind.  In all documents, those of a kind agree on keyword and tags."""
         groups: dict[object, list[Entry]] = {}
         for entry in self.entries:
             if not entry.concealed:
                 groups.setdefault((entry.todo, entry.scope.all_tags), []).append(entry)
-        return tuple(map(tuple, groups.values()))
+        tag_groups = hash(self.options.tag_groups)
+        return {
+            intern(repr((key, group[0].done, tag_groups))): tuple(group)
+            for key, group in groups.items()
+        }
 
     @cached_property
     def calendar(self) -> Calendar:

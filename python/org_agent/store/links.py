@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # Outside brackets, only these are links.
 _TYPES = "attachment|denote|doi|elisp|file|ftp|help|https?|id|info|mailto|news|roam|shell"
 _PLAIN = re.compile(
-    rf"<((?:{_TYPES}):[^>\n\0]{{1,4000}})>"
+    rf"<((?:{_TYPES}):[^<>\n\0]++)>"
     rf"|\b((?:{_TYPES}):(?:[^\]\[ \t\n()<>\0]|\([^\]\[ \t\n()<>\0]*\))+)"
 )
 _TYPED = re.compile(r"([A-Za-z][-+\w]*):(?! )(.*)", re.DOTALL)
@@ -105,7 +105,8 @@ def entry_keys(entry: Entry) -> Iterator[Key]:
         yield ("id", entry.id)
     if entry.parent is None:
         yield ("file", entry.file)
-        yield ("id", entry.document.identifier or "")
+        if entry.document.identifier:
+            yield ("id", entry.document.identifier)
         return
     if custom := entry.properties.get("CUSTOM_ID"):
         yield ("custom-id", entry.file, custom.casefold())

@@ -6,6 +6,7 @@ Where Org skips what it cannot read, and so matches too much, this names the pla
 import operator
 import re
 from collections.abc import Callable, Iterable
+from itertools import filterfalse
 from typing import Any, NamedTuple, NoReturn
 
 from .document import Document
@@ -19,6 +20,7 @@ MAX_LENGTH = 10000
 
 Test = Callable[[Entry], object]
 
+_LINE = operator.attrgetter("line")
 _TERM = re.compile(
     r"""(?P<sign>&?[-+:]?)
         (?: \{(?P<regexp>[^}]+)\}
@@ -55,44 +57,42 @@ class Query:
             raise MatchError(f"a match has at most {MAX_LENGTH} characters; shorten it")
         self._source, self._settings = source, settings
         self._clauses, end = self._alternatives(0, self._term)
-        self._states = [_Clause([], [])]
+        self._states: list[list[Test]] = [[]]
         self._open_only = False
         if slash := re.compile("/+(!?)").match(source, end):
             self._open_only = bool(slash[1])
-            self._states, end = self._alternatives(slash.end(), self._state)
+            states, end = self._alternatives(slash.end(), self._state)
+            self._states = [clause.shared for clause in states]
         if end < len(source):
             self._fail(end, "a match has one / at most")
 
     def accepts(self, entry: Entry) -> bool:
-        return any(all(test(entry) for test in own) for own in self._remaining(entry))
+        return _satisfies(entry, self._remaining(entry))
 
     def select(self, documents: Iterable[Document]) -> list[Entry]:
         selected: list[Entry] = []
-        known: dict[object, list[list[Test]]] = {}
+        rejected: set[str] = set()
+        remaining: dict[str, list[list[Test]]] = {}
         for document in documents:
             found: list[Entry] = []
-            groups = document.options.tag_groups
-            for kind in document.kinds:
-                first = kind[0]
-                key = (first.todo, first.done, first.scope.all_tags, groups)
-                if (left := known.get(key)) is None:
-                    left = known[key] = self._remaining(first)
+            for kind in filterfalse(rejected.__contains__, document.kinds):
+                entries = document.kinds[kind]
+                left = remaining.get(kind) or self._remaining(entries[0])
                 if not left:
+                    rejected.add(kind)
                     continue
-                if all(left):
-                    found += (e for e in kind if any(all(t(e) for t in own) for own in left))
-                else:
-                    found += kind
-            selected += sorted(found, key=operator.attrgetter("line"))
+                remaining[kind] = left
+                found += [e for e in entries if _satisfies(e, left)] if all(left) else entries
+            selected += sorted(found, key=_LINE)
         return selected
 
     def _remaining(self, entry: Entry) -> list[list[Test]]:
         """What is left to test of each clause that the entry's keyword and tags satisfy."""
         if self._open_only and (entry.done or not entry.todo):
             return []
-        if not any(all(test(entry) for test in state.shared) for state in self._states):
+        if not _satisfies(entry, self._states):
             return []
-        return [own for shared, own in self._clauses if all(test(entry) for test in shared)]
+        return [own for shared, own in self._clauses if _satisfies(entry, [shared])]
 
     def _alternatives(
         self, position: int, read: Callable[[re.Match[str]], tuple[Test, bool]]
@@ -169,6 +169,16 @@ class Query:
         raise MatchError(f"match {self._source!r}, column {position + 1}: {cause}")
 
 
+def _satisfies(entry: Entry, alternatives: list[list[Test]]) -> bool:
+    for tests in alternatives:
+        for test in tests:
+            if not test(entry):
+                break
+        else:
+            return True
+    return False
+
+
 def _negated(test: Test) -> Test:
     return lambda entry: not test(entry)
 
@@ -186,7 +196,7 @@ def _advice(character: str) -> str:
 def _has_tag(entry: Entry, tag: str) -> bool:
     """Whether the entry has `tag` or, if that names a group, any tag in the group."""
     groups = entry.document.options.tag_groups
-    if not any(group[0].lower() == tag.lower() for group in groups):
+    if not groups or not any(group[0].lower() == tag.lower() for group in groups):
         return tag in entry.all_tags
     members = [tag]
     for member in members:

@@ -19,6 +19,7 @@ HOME = "home:"
 HOME_FOLDERS = ("memory", "skills")
 _RECORDS = tuple(f"{HOME}memory/{folder}/" for folder in ("journal", "proposals", "sent"))
 _SUFFIXES = (".org", ".org_archive")
+UNFIT = re.compile(r"[\0-\x1f\ud800-\udfff]")
 # Syncthing, Dropbox, Nextcloud and ownCloud, Seafile.
 _CONFLICT_COPY = re.compile(
     r"\.sync-conflict-|\(.*conflicted copy.*\)|_conflict-\d{8}|\(SFConflict"
@@ -160,7 +161,7 @@ class OrgSettings(Dialect):
     def reads(self, name: str) -> bool:
         """Whether the file `name` belongs in the store."""
         lower = name.lower()
-        if lower.endswith(".gpg") or lower.startswith(_RECORDS) or re.search(r"[\0-\x1f]", name):
+        if lower.endswith(".gpg") or lower.startswith(_RECORDS) or UNFIT.search(name):
             return False
         if name.startswith(HOME):
             if not name.startswith(tuple(f"{HOME}{folder}/" for folder in HOME_FOLDERS)):

@@ -22,8 +22,9 @@ _ALNUM = frozenset(("Lu", "Ll", "Lt", "Lm", "Lo", "Mn", "Mc", "Me", "Nl", "Nd"))
 _PLANNING_LINE = re.compile(r"[ \t]*(?:CLOSED|DEADLINE|SCHEDULED):.*\n?", re.IGNORECASE)
 _PLANNING_KEYWORD = re.compile(r"(CLOSED|DEADLINE|SCHEDULED):[ \t]*", re.IGNORECASE)
 _STAMP = r"[\[<][0-9]{4}-[0-9]{2}-[0-9]{2}(?: .{0,200}?)?[\]>]"
+_SEXP = r"<%%\((?=[^>\n]{1,1000}+>)[^>\n]+?\)"
 _TIMESTAMP = re.compile(
-    rf"(?={_STAMP}|<[0-9]+-[0-9]+-[0-9]+[^>\n]{{1,200}}?\+[0-9]+[dwmy]>|<%%\([^>\n]+\)[^>\n]*>)"
+    rf"(?={_STAMP}|<[0-9]+-[0-9]+-[0-9]+[^>\n]{{1,200}}?\+[0-9]+[dwmy]>|{_SEXP})"
     rf".+?[\]>](?:--{_STAMP})?"
 )
 _DRAWER = re.compile(
@@ -32,6 +33,7 @@ _DRAWER = re.compile(
     re.IGNORECASE,
 )
 _PROPERTY = re.compile(rf"^[ \t]*:([^{SPACE}]+):(?:[ \t](.*))?$", re.MULTILINE)
+_KEY_OR_ID = re.compile(r"\n[ \t]*:(?:ID:.*|\S+)")
 _TOP_COMMENTS = re.compile(r"(?:[ \t\r]*+\n)*+(?:[ \t]*#(?: .*)?\n)*+")
 
 _VERBATIM_BLOCKS = frozenset(("comment", "example", "export", "src", "verse"))
@@ -121,6 +123,16 @@ def read_drawer(text: str, start: int) -> tuple[dict[str, str], frozenset[str], 
     for key, more in added.items():
         values[key] = " ".join(more if key in adding else [values[key], *more])
     return values, adding, drawer.end()
+
+
+def content(text: str) -> str:
+    """What follows a heading line, without the planning line and the keys of the properties."""
+    start = text.find("\n") + 1 or len(text)
+    if planning := _PLANNING_LINE.match(text, start):
+        start = planning.end()
+    if drawer := _DRAWER.match(text, start):
+        return _KEY_OR_ID.sub("", "\n" + drawer[1]) + text[drawer.end() :]
+    return text[start:]
 
 
 def verbatim_spans(text: str) -> list[tuple[int, int]]:

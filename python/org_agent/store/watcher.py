@@ -4,6 +4,7 @@ Folders are watched one by one, which leaves out hidden ones (.git holds thousan
 links.  A folder that does not exist yet is awaited at its nearest ancestor that does.
 """
 
+import atexit
 import logging
 import os
 import threading
@@ -37,9 +38,11 @@ class Watcher:
         if self._thread is None:
             self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
             self._thread.start()
+            atexit.register(self.stop)  # Ending a thread inside watchfiles aborts the process.
 
     def stop(self) -> None:
         thread, self._thread = self._thread, None
+        atexit.unregister(self.stop)
         self._interrupt.set()
         if thread and thread is not threading.current_thread():
             thread.join()

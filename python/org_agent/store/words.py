@@ -21,6 +21,7 @@ from .entry import Entry
 from .folding import fold, phrases
 from .settings import HOME
 from .snapshot import Snapshot
+from .syntax import content
 
 VERSION = 1
 _BATCH_BYTES = 8 * 2**20
@@ -186,14 +187,18 @@ def _numbers(blob: object) -> Sequence[int]:
 def _columns(entry: Entry) -> tuple[str, str, str]:
     if entry.encrypted:
         return "" if entry.concealed else entry.title, "", ""
-    values = " ".join(value for key, value in entry.properties.items() if key != "ID")
-    return entry.title, " ".join(entry.tags), f"{entry.body}{values and ' '}{values}"
+    # The top of a file is read as if it had a heading line.
+    return (
+        entry.title,
+        " ".join(entry.tags),
+        content(entry.text if entry.parent else f"\n{entry.text}"),
+    )
 
 
 def _key(entry: Entry) -> int:
     """Equal for entries with equal columns, and cheaper to find than those."""
     text = b"" if entry.encrypted else entry.document.data[entry.start : entry.end]
-    heading = "" if entry.concealed else entry.title if entry.parent else repr(_columns(entry)[:2])
+    heading = "" if entry.concealed else entry.title + " ".join(entry.tags)
     digest = hashlib.sha1(text + heading.encode(errors="replace"), usedforsecurity=False).digest()
     return int.from_bytes(digest[:8], signed=True)
 
