@@ -147,13 +147,16 @@ BUSY means that a hook is at work in it, so that its point is not the user's."
   "Return non-nil if what follows the line at HEADING is hidden."
   (invisible-p (org-agent-view--line-end heading)))
 
+(defun org-agent-view--flag (from to hide)
+  "Show the text between FROM and TO or, with HIDE, fold it."
+  (funcall (if (fboundp 'org-fold-region) 'org-fold-region 'org-flag-region)
+           from to hide 'outline))
+
 (defun org-agent-view--fold (heading end)
   "Hide what is between the line at HEADING and the line at END."
   (let ((from (org-agent-view--line-end heading))
         (to (if (eq (char-before end) ?\n) (1- end) end)))
-    (when (< from to)
-      (funcall (if (fboundp 'org-fold-region) 'org-fold-region 'org-flag-region)
-               from to t 'outline))))
+    (when (< from to) (org-agent-view--flag from to t))))
 
 (defun org-agent-view-refold (hunk)
   "Hide the new text of HUNK if it came into or beside a folded entry."
@@ -184,7 +187,12 @@ BUSY means that a hook is at work in it, so that its point is not the user's."
                        (new (org-agent-view--fold at (org-agent-outline-subtree-end at))))))
               ((and new (seq-some #'org-agent-view--folded-p
                                   (cons end (last (org-agent-outline-above at (1+ level))))))
-               (org-agent-view--fold at (org-agent-outline-subtree-end at))))))))
+               (org-agent-view--fold at (org-agent-outline-subtree-end at))))))
+    ;; A fold that now ends in a newline would join two headings on the screen.
+    (dolist (edge (list at end))
+      (when (and (> edge (point-min)) (invisible-p (1- edge)) (not (invisible-p edge))
+                 (org-agent-outline-level edge))
+        (org-agent-view--flag (1- edge) edge nil)))))
 
 ;;;; The agenda
 

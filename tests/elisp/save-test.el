@@ -1,0 +1,100 @@
+;;; save-test.el --- A saved copy of each entry at every moment -*- lexical-binding: t; no-byte-compile: t -*-
+
+;;; Code:
+
+(require 'plan-fixture)
+
+(defun on-disk-p (text)
+  (seq-some (lambda (file) (string-search text (or (cdr file) ""))) (fixture-tree)))
+
+(defmacro always-on-disk (texts &rest body)
+  "Run BODY, and check after each save that all of TEXTS are in some file."
+  (declare (indent 1))
+  `(let* ((missing nil)
+          (saves 0)
+          (after-save-hook (list (lambda ()
+                                   (cl-incf saves)
+                                   (setq missing (append (seq-remove #'on-disk-p ,texts) missing))))))
+     ,@body
+     (should (> saves 0))
+     (should-not missing)))
+
+(defun save (name) (with-current-buffer (org-agent-visit name) (save-buffer)))
+
+(defun pending () (directory-files (org-agent-commit-link "") nil "\\`[^.]"))
+
+(ert-deftest files-that-each-gain-and-lose-never-drop-an-entry ()
+  (with-tree ("a.org" "* One\n1\n" "b.org" "* Two\n22\n" "c.org" "* Three\n333\n")
+    (let ((tree (fixture-tree)))
+      (always-on-disk '("One\n1" "Two\n22" "Three\n333")
+        (fixture-apply '(refile "a.org::One" :to "b.org") '(refile "b.org::Two" :to "c.org")
+                       '(refile "c.org::Three" :to "a.org"))
+        (should (equal (mapcar #'cdr (fixture-tree)) '("* Three\n333\n" "* One\n1\n" "* Two\n22\n")))
+        (fixture-undo))
+      (should (equal (fixture-tree) tree))
+      (should-not (pending)))))
+
+(ert-deftest the-loser-waits-for-a-gainer-with-unsaved-changes ()
+  (with-tree ("in.org" "* A\n* B\n" "p.org" "* P\n")
+    (fixture-type "p.org" "P" "!")
+    (let ((tree (fixture-tree)))
+      (should (equal (plist-get (org-agent-apply (fixture-order '((refile "in.org::A" :to "p.org"))))
+                                :unsaved)
+                     '("in.org" "p.org")))
+      (fixture-apply '(refile "in.org::B" :to "p.org"))
+      (should (equal (fixture-tree) tree)))
+    (should-not (org-agent-recover))
+    (always-on-disk '("* A" "* B") (save "p.org"))
+    (should (equal (mapcar #'cdr (fixture-tree)) '("" "* P!\n* A\n* B\n")))
+    (should-not (pending))))
+
+(ert-deftest a-loser-that-the-user-changed-is-theirs-to-save ()
+  (with-tree ("in.org" "* A\n* B\n" "p.org" "* P\n")
+    (fixture-type "p.org" "P" "!")
+    (fixture-apply '(refile "in.org::A" :to "p.org"))
+    (fixture-type "in.org" "B" "?")
+    (save "p.org")
+    (should (equal (fixture-text "in.org") "* A\n* B\n"))))
+
+(ert-deftest saving-the-loser-first-shelters-the-entry ()
+  (with-tree ("in.org" "* A\nbody\n")
+    (fixture-write "p.org" "* P\n" 'utf-8-with-signature-dos)
+    (fixture-type "p.org" "P" "!")
+    (fixture-apply '(refile "in.org::A" :to "p.org"))
+    (save "in.org")
+    (should (equal (fixture-text "p.org") "\ufeff* P\r\n\r\n* A\r\nbody\r\n"))
+    (save "p.org")
+    (should (equal (fixture-text "p.org") "\ufeff* P!\r\n* A\r\nbody\r\n"))))
+
+(ert-deftest undo-while-the-loser-waits-restores-both ()
+  (with-tree ("in.org" "* A\n" "p.org" "* P\n")
+    (fixture-type "p.org" "P" "!")
+    (fixture-apply '(refile "in.org::A" :to "p.org"))
+    (should (equal (plist-get (fixture-undo) :unsaved) '("p.org")))
+    (save "p.org")
+    (should (equal (mapcar #'cdr (fixture-tree)) '("* A\n" "* P!\n")))))
+
+(ert-deftest a-failed-save-loses-nothing-and-is-reported ()
+  (with-tree ("in.org" "* A\n" "p.org" "* P\n")
+    (let* ((full "p.org")
+           (write-file-functions (list (lambda () (when (equal (buffer-name) full) (error "Full"))))))
+      (fixture-refused "p.org could not be saved: Full" '(refile "in.org::A" :to "p.org"))
+      (should-not (pending))
+      (setq full "in.org")
+      (let ((result (org-agent-apply (fixture-order '((refile "in.org::A" :to "p.org"))))))
+        (should (equal (plist-get result :unsaved) '("in.org")))
+        (should (equal (plist-get result :problems) '("in.org could not be saved: Full")))))
+    (should (equal (mapcar #'cdr (fixture-tree)) '("* A\n" "* P\n* A\n")))))
+
+(ert-deftest links-and-modes-of-a-file-stay ()
+  (with-tree ("real.org" "* A\n" "hard.org" "* H\n" "plain.org" "* P\n")
+    (make-symbolic-link "real.org" (org-agent-path "link.org"))
+    (add-name-to-file (org-agent-path "hard.org") (org-agent-path "twin.org"))
+    (set-file-modes (org-agent-path "plain.org") #o640)
+    (fixture-apply '(insert "link.org" :title "B") '(insert "hard.org" :title "I")
+                   '(insert "plain.org" :title "Q"))
+    (should (equal (fixture-text "real.org") "* A\n* B\n"))
+    (should (equal (fixture-text "twin.org") "* H\n* I\n"))
+    (should (= (file-modes (org-agent-path "plain.org")) #o640))))
+
+;;; save-test.el ends here
