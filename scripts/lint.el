@@ -20,6 +20,14 @@ Each file gets an Emacs of its own, where a missing `require' cannot hide."
   (with-temp-buffer
     (let ((form `(let ((load-path ',load-path))
                    (require 'bytecomp)
+                   ;; What epc's own source provokes as it loads is not ours to mend.
+                   (advice-add 'require :around
+                               (lambda (require feature &rest arguments)
+                                 (if (eq feature 'epc)
+                                     (let ((byte-compile-error-on-warn nil)
+                                           (inhibit-message t))
+                                       (apply require feature arguments))
+                                   (apply require feature arguments))))
                    (setq load-prefer-newer t
                          byte-compile-error-on-warn t
                          byte-compile-dest-file-function
@@ -42,9 +50,12 @@ Each file gets an Emacs of its own, where a missing `require' cannot hide."
 (defun org-agent-lint--package (file)
   "Check the current buffer, which visits FILE, as a part of the package."
   (pcase-dolist (`(,line ,_ ,_ ,text) (package-lint-buffer))
-    ;; Debian 12's package-lint is older than Emacs 28, and takes it for unreleased.
-    (unless (and (string-match-p "uninstallable in all released Emacs" text)
-                 (string-match-p "(emacs \"28\\.[12]\")" (buffer-string)))
+    (unless (or
+             ;; Debian 12's package-lint is older than Emacs 28, and takes it for unreleased.
+             (and (string-match-p "uninstallable in all released Emacs" text)
+                  (string-match-p "(emacs \"28\\.[12]\")" (buffer-string)))
+             ;; The project has no public address to give.
+             (string-match-p "Homepage or URL header" text))
       (org-agent-lint--report "package-lint" (format "%s:%d: %s" file line text)))))
 
 (defun org-agent-lint--archive ()

@@ -19,6 +19,8 @@ CLEAN = """\
 
 ;;; Code:
 
+(require 'epc)
+
 (defun org-agent-one ()
   "Return one."
   1)
