@@ -90,7 +90,7 @@ DIGEST is that of its text, if known.  BUSY is as in `org-agent-view-save'."
   ;; An error in a change hook would make Emacs drop the buffer's other hooks.
   (condition-case failure
       (let ((base (or (buffer-base-buffer) (current-buffer))))
-        (when (buffer-file-name base)
+        (when (and (buffer-file-name base) (not org-agent-visit-reading))
           (save-match-data
             (unless (org-agent-change-part base)
               (with-current-buffer base
@@ -125,6 +125,7 @@ Nothing is saved, folded or unfolded meanwhile, and the kill ring is another."
         (org-bookmark-names-plist nil)
         (inhibit-read-only nil)
         (inhibit-quit nil)
+        (combine (symbol-function 'combine-change-calls-1))
         (back (symbol-function 'org-back-to-heading))
         (remember (symbol-function 'org-save-markers-in-region)))
     (org-agent-visit-replacing
@@ -139,8 +140,17 @@ Nothing is saved, folded or unfolded meanwhile, and the kill ring is another."
         . ,(lambda (beg end)
              (funcall remember beg end)
              (dolist (marker org-agent-change-markers)
-               (org-check-and-save-marker marker beg end)))))
-     function)))
+               (org-check-and-save-marker marker beg end))))
+       ;; It holds on to the undo list from before it runs the change hooks.
+       (combine-change-calls-1
+        . ,(lambda (beg end body)
+             (org-agent-change--notice beg beg)
+             (funcall combine beg end body))))
+     (lambda ()
+       (unwind-protect
+           (progn (add-hook 'before-change-functions #'org-agent-change--notice)
+                  (funcall function))
+         (remove-hook 'before-change-functions #'org-agent-change--notice))))))
 
 ;;;; What changed
 
@@ -194,18 +204,37 @@ Return the parts that have changed."
 
 (defun org-agent-change-describe (part)
   "Return PART as a plist that can be stored, and reversed in another Emacs.
-What a save hook did to an encrypted entry is left out."
+Return nil if that would store encrypted text, as a save hook may bring about."
   (with-current-buffer (org-agent-part-buffer part)
     (org-with-wide-buffer
-     (let* ((all (org-agent-part-hunks part))
-            (hunks (seq-remove #'org-agent-hunk-secret-p all))
+     (let* ((hunks (org-agent-part-hunks part))
             (hasty (length> hunks 100)))
-       (list :name (org-agent-part-name part)
-             :before (org-agent-part-digest part)
-             :after (and (not (org-agent-part-remove part)) (org-agent-digest))
-             :coding (org-agent-visit-coding)
-             :whole (org-agent-part-whole part)
-             :hunks (mapcar (lambda (hunk) (org-agent-hunk-anchor hunk hasty)) hunks))))))
+       (unless (seq-some #'org-agent-hunk-secret-p hunks)
+         (list :name (org-agent-part-name part)
+               :before (org-agent-part-digest part)
+               :size (and (not (org-agent-part-remove part)) (buffer-size))
+               :coding (org-agent-visit-coding)
+               :whole (org-agent-part-whole part)
+               :hunks (mapcar (lambda (hunk) (org-agent-hunk-anchor hunk hasty)) hunks)))))))
+
+(defun org-agent-change-exact-p (file)
+  "Return non-nil if the current buffer is just as FILE describes it after.
+FILE is from `org-agent-change-describe', which spares a plan the time for
+a second digest: with its hunks reversed, the text must have the first."
+  (let ((source (current-buffer))
+        (hunks (plist-get file :hunks)))
+    (and (eql (buffer-size) (or (plist-get file :size) 0))
+         (seq-every-p (lambda (hunk)
+                        (string= (plist-get hunk :new)
+                                 (buffer-substring-no-properties (plist-get hunk :at)
+                                                                 (org-agent-hunk-end hunk))))
+                      hunks)
+         (with-temp-buffer
+           (insert-buffer-substring-no-properties source)
+           (dolist (hunk (reverse hunks))
+             (org-agent-hunk-replace (plist-get hunk :at) (org-agent-hunk-end hunk)
+                                     (plist-get hunk :old)))
+           (equal (org-agent-digest) (or (plist-get file :before) (sha1 "")))))))
 
 ;;;; The change as a whole
 
@@ -293,7 +322,6 @@ buffer in which the command `undo' is running, if it is."
                                   (marker-insertion-type marker)))
                           org-agent-change-markers))
          (clock (org-agent-view-save-clock))
-         (combine (symbol-function 'combine-change-calls-1))
          (undo-limit most-positive-fixnum)
          (undo-strong-limit most-positive-fixnum)
          (undo-outer-limit nil)
@@ -306,14 +334,7 @@ buffer in which the command `undo' is running, if it is."
             (dolist (marker org-agent-change-markers)
               (when (org-with-point-at marker (org-agent-outline-level (point)))
                 (set-marker-insertion-type marker t)))
-            (add-hook 'before-change-functions #'org-agent-change--notice)
-            (org-agent-visit-replacing
-             ;; It holds on to the undo list from before it runs the change hooks.
-             `((combine-change-calls-1 . ,(lambda (beg end body)
-                                            (org-agent-change--notice beg beg)
-                                            (funcall combine beg end body))))
-             function))
-        (remove-hook 'before-change-functions #'org-agent-change--notice)
+            (funcall function))
         (org-agent-change--close markers clock undoing)))))
 
 (provide 'org-agent-change)

@@ -71,6 +71,7 @@ MOVES is from `org-agent-save-moves'."
   (append (org-agent-commit-story order)
           (list :time (time-convert nil 'integer)
                 :directory (org-agent-directory)
+                :named (mapcar #'org-agent-part-name (org-agent-change-parts))
                 :moves (mapcar (lambda (move) (list (org-agent-part-name (car move))
                                                     (org-agent-part-name (cdr move))))
                                moves)
@@ -82,17 +83,17 @@ MOVES is from `org-agent-save-moves'."
                                                           (org-agent-save-gain part)))))
                                parts))))
 
-(defun org-agent-commit--with-save-hooks (record)
-  "Return RECORD with what the save hooks have changed."
+(defun org-agent-commit--with-save-hooks (record parts)
+  "Return RECORD, of PARTS, with what the save hooks have changed.
+A file in which they encrypted something stays as it was recorded."
+  (org-agent-change-measure)
   (plist-put (copy-sequence record) :files
-             (mapcar (lambda (part)
-                       (let ((first (cl-find (org-agent-part-name part) (plist-get record :files)
-                                             :key (lambda (file) (plist-get file :name))
-                                             :test #'equal)))
-                         (append (org-agent-change-describe part)
-                                 (list :folders (plist-get first :folders)
-                                       :gain (plist-get first :gain)))))
-                     (org-agent-change-measure))))
+             (cl-mapcar (lambda (first part)
+                          (if-let* ((file (org-agent-change-describe part)))
+                              (append file (list :folders (plist-get first :folders)
+                                                 :gain (plist-get first :gain)))
+                            first))
+                        (plist-get record :files) parts)))
 
 (defun org-agent-commit--ticks ()
   "Return a value that differs whenever the text of any part has changed."
@@ -136,8 +137,7 @@ anything is written, refuse."
       ;; The files are written: from here on a failure is no refusal.
       (org-agent-guard "Recording what the save hooks changed"
         (unless (equal ticks (org-agent-commit--ticks))
-          (org-agent-journal-store (org-agent-commit--with-save-hooks record) undo)
-          (setq parts (seq-filter #'org-agent-change-changed-p (org-agent-change-parts)))))
+          (org-agent-journal-store (org-agent-commit--with-save-hooks record parts) undo)))
       (let* ((unsaved (org-agent-commit-unsaved parts))
              (names (mapcar #'org-agent-part-name unsaved)))
         (org-agent-guard "Recording the result"
@@ -184,12 +184,12 @@ anything is written, refuse."
   "Return (PLACE . HUNK) for each hunk of FILE in PART, the last first.
 Refuse if later edits overlap any."
   (let* ((name (plist-get file :name))
-         (exact (equal (org-agent-part-digest part) (plist-get file :after)))
+         (exact (org-agent-change-exact-p file))
          (places (mapcar (lambda (hunk)
                            (cons (if exact (plist-get hunk :at) (org-agent-hunk-find hunk)) hunk))
                          (plist-get file :hunks)))
          (lost (seq-remove #'car places)))
-    (unless (or exact (org-agent-part-digest part))
+    (unless (or (org-agent-part-digest part) (not (plist-get file :size)))
       (org-agent-refuse "%s no longer exists" name))
     (unless lost
       (setq places (nreverse (sort places #'car-less-than-car))

@@ -25,24 +25,31 @@
 (defvar org-agent-journal--open nil
   "(ID . NAME) while the last entry written, in the file NAME, awaits its result.")
 
+(defvar org-agent-journal--folder nil
+  "(ROOT . PATH): the journal folder as last found, and the setting it came from.")
+
 (defun org-agent-journal--folder ()
-  "Return the name of this host's journal folder."
-  (concat "home:memory/journal/" (org-agent-host) "/"))
+  "Return the path of this host's journal folder."
+  (let ((root (expand-file-name (or org-agent-memory-root org-agent-home))))
+    (unless (equal root (car org-agent-journal--folder))
+      (setq org-agent-journal--folder
+            (cons root (org-agent-path (concat "home:memory/journal/" (org-agent-host) "/")))))
+    (cdr org-agent-journal--folder)))
 
 (defun org-agent-journal--files ()
   "Return the paths of this host's story, the newest first."
-  (let ((folder (org-agent-path (org-agent-journal--folder))))
+  (let ((folder (org-agent-journal--folder)))
     (and (file-directory-p folder)
          (nreverse (directory-files folder t org-agent-journal--file-regexp)))))
 
 ;;;; Writing the story
 
 (defun org-agent-journal--today ()
-  "Return the name of the file that takes the next entry."
+  "Return the path of the file that takes the next entry."
   (cl-loop with stem = (concat (org-agent-journal--folder) (format-time-string "%F"))
            for number from 1
            for name = (concat stem (and (> number 1) (format "_%03d" number)) ".org")
-           when (< (or (file-attribute-size (file-attributes (org-agent-path name))) 0)
+           when (< (or (file-attribute-size (file-attributes name)) 0)
                    org-agent-journal--file-size)
            return name))
 
@@ -167,7 +174,7 @@ Each is a plist of :id, :time, :skill, :result, :approved and :edits."
 
 (defun org-agent-journal-path (id &optional undo)
   "Return the path of the record of the plan ID or, with UNDO, of its undo."
-  (org-agent-path (concat (org-agent-journal--folder) "undo/" id (and undo ".undone") ".eld")))
+  (concat (org-agent-journal--folder) "undo/" id (and undo ".undone") ".eld"))
 
 (defun org-agent-journal-store (record &optional undo)
   "Write RECORD, that of a plan or, with UNDO, of its undo."

@@ -65,18 +65,13 @@
   "Return the text with which a heading of LEVEL begins, newline first."
   (concat "\n" (make-string level ?*) " "))
 
-(defun org-agent-outline-above (position &optional level)
-  "Return where the headings over the line at POSITION are, outermost first.
-They are the ancestors that a heading of LEVEL would have there.  Without
-LEVEL, the last is the heading whose body would hold a line put there."
+(defun org-agent-outline--ancestors (position level)
+  "Return where the ancestors of a heading of LEVEL at POSITION would be."
   (save-excursion
-    (goto-char position)
     (let ((case-fold-search nil)
           (bound (point-min))
           found)
-      (dotimes (index (cond (level (1- level))
-                            ((re-search-backward "^\\*+ " nil t) (org-agent-outline-level (point)))
-                            (t 0)))
+      (dotimes (index (1- level))
         (goto-char position)
         (cond ((search-backward (org-agent-outline--needle (1+ index)) bound t)
                (push (setq bound (1+ (point))) found))
@@ -85,9 +80,26 @@ LEVEL, the last is the heading whose body would hold a line put there."
                (push bound found))))
       (nreverse found))))
 
+(defvar-local org-agent-outline--known nil
+  "(TICK LINEAGE...), the lineages found since the text last changed.")
+
 (defun org-agent-outline-lineage (heading)
   "Return the start of HEADING, after those of its ancestors."
-  (append (org-agent-outline-above heading (org-agent-outline-level heading)) (list heading)))
+  (unless (eql (car org-agent-outline--known) (buffer-chars-modified-tick))
+    (setq org-agent-outline--known (list (buffer-chars-modified-tick))))
+  (or (seq-find (lambda (lineage) (eql (car (last lineage)) heading))
+                (seq-take (cdr org-agent-outline--known) 8))
+      (car (push (append (org-agent-outline--ancestors heading (org-agent-outline-level heading))
+                         (list heading))
+                 (cdr org-agent-outline--known)))))
+
+(defun org-agent-outline-above (position &optional level)
+  "Return where the headings over the line at POSITION are, outermost first.
+They are the ancestors that a heading of LEVEL would have there.  Without
+LEVEL, the last is the heading whose body would hold a line put there."
+  (when-let* ((own (save-excursion (goto-char position) (re-search-backward "^\\*+ " nil t))))
+    (seq-filter (lambda (heading) (or (not level) (< (org-agent-outline-level heading) level)))
+                (org-agent-outline-lineage own))))
 
 (defun org-agent-outline-subtree-end (heading)
   "Return where the subtree at HEADING ends; nil stands for the whole file."

@@ -36,17 +36,16 @@ The state is `before', `sheltered', `after' or `unknown'."
   (let ((name (plist-get file :name)))
     (if (not (file-exists-p (org-agent-path name)))
         (cond ((not (plist-get file :before)) 'before)
-              ((not (plist-get file :after)) 'after)
+              ((not (plist-get file :size)) 'after)
               (t 'unknown))
       (with-current-buffer (org-agent-visit name)
         (org-agent-visit-refresh name)
         (org-with-wide-buffer
-         (let ((digest (org-agent-digest)))
-           (cond ((equal digest (plist-get file :after)) 'after)
-                 ((equal digest (plist-get file :before)) 'before)
-                 ((org-agent-recover--shelter-start file) 'sheltered)
-                 ((seq-every-p #'org-agent-recover--holds-p (plist-get file :hunks)) 'after)
-                 (t 'unknown))))))))
+         (cond ((equal (org-agent-digest) (plist-get file :before)) 'before)
+               ((org-agent-change-exact-p file) 'after)
+               ((org-agent-recover--shelter-start file) 'sheltered)
+               ((seq-every-p #'org-agent-recover--holds-p (plist-get file :hunks)) 'after)
+               (t 'unknown)))))))
 
 (defun org-agent-recover--redo (file)
   "Make the hunks of FILE again, in a buffer that has the text before them."
@@ -58,10 +57,10 @@ The state is `before', `sheltered', `after' or `unknown'."
         (let ((at (plist-get hunk :at)))
           (org-agent-hunk-replace at (min (point-max) (+ at (length (plist-get hunk :old))))
                                   (plist-get hunk :new))))
-      (unless (equal (org-agent-digest) (or (plist-get file :after) (sha1 "")))
+      (unless (org-agent-change-exact-p file)
         (org-agent-refuse "the record does not fit %s" (plist-get file :name)))
       (setf (org-agent-part-whole part) (not (plist-get file :before))
-            (org-agent-part-remove part) (not (plist-get file :after))))))
+            (org-agent-part-remove part) (not (plist-get file :size))))))
 
 (defun org-agent-recover--finish (record files)
   "Change and save FILES, the ones that RECORD has yet to reach."

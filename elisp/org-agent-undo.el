@@ -25,8 +25,9 @@ One that changed only the agent's memory is not among them."
      count
      (lambda (record)
        (and (equal (plist-get record :directory) directory)
-            (seq-some (lambda (file) (not (string-prefix-p "home:memory/" (plist-get file :name))))
-                      (plist-get record :files)))))))
+            (seq-some (lambda (name) (not (string-prefix-p "home:memory/" name)))
+                      (or (mapcar (lambda (file) (plist-get file :name)) (plist-get record :files))
+                          (plist-get record :named))))))))
 
 (defun org-agent-undo--record (id directory)
   "Return the record of the plan ID, or of the last in DIRECTORY, fit to be undone."

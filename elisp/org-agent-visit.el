@@ -22,6 +22,9 @@
   "Functions called with a file's path before a plan or an undo changes it.
 One that returns a string refuses, with that as the reason.")
 
+(defvar org-agent-visit-reading nil
+  "Non-nil while a file is read into its buffer, which is no edit.")
+
 (define-error 'org-agent-refusal "Refused" 'user-error)
 
 (defun org-agent-refuse (format-string &rest arguments)
@@ -148,7 +151,8 @@ Each is (SYMBOL . STAND-IN); one that this Org or Emacs lacks is skipped."
 
 (defun org-agent-visit--open (path)
   "Return a new buffer on PATH with the text of the file as it is."
-  (let ((org-inhibit-startup (or noninteractive org-inhibit-startup))
+  (let ((org-agent-visit-reading t)
+        (org-inhibit-startup (or noninteractive org-inhibit-startup))
         (org-insert-mode-line-in-empty-file nil))
     (org-agent-visit-replacing
      ;; "#+STARTUP: align" would change the text and call the buffer unmodified.
@@ -184,7 +188,8 @@ It is opened with no prompt, and with only the safe local variables."
           ((buffer-modified-p)
            (org-agent-refuse
             "%s changed on disk and has unsaved changes too; save or revert it first" name))
-          (t (let ((require-final-newline nil)
+          (t (let ((org-agent-visit-reading t)
+                   (require-final-newline nil)
                    (read-only buffer-read-only))
                (revert-buffer t t t)
                (when read-only (setq buffer-read-only t)))))))

@@ -144,8 +144,8 @@
     (let ((before-save-hook (list (lambda ()
                                     (save-excursion
                                       (goto-char (point-min))
-                                      (when (search-forward "hunter2\n*** Pin" nil t)
-                                        (replace-match "CIPHER")))))))
+                                      (when (search-forward "hunter2\n*** Pin\n" nil t)
+                                        (replace-match "CIPHER\n")))))))
       (fixture-apply '(insert "a.org::Top" :title "New") '(set_todo "a.org::A" :todo "TODO")))
     (should-not (string-match-p "hunter2\\|Pin" (fixture-journal)))
     (fixture-undo)

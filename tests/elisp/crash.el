@@ -40,9 +40,11 @@
   (org-agent-apply (fixture-order steps :id id)))
 
 (defun crash-at (count)
-  "Die by SIGKILL right after write number COUNT."
-  (crash-watch (lambda (&rest _)
-                 (when (zerop (cl-decf count)) (signal-process (emacs-pid) 'KILL)))))
+  "Die by SIGKILL right after write number COUNT.
+The lock and temporary files do not count: they hold no state."
+  (crash-watch (lambda (_ file)
+                 (unless (string-match-p "\\(?:/lock\\|\\.tmp\\|/tmp[[:alnum:]]*\\)\\'" file)
+                   (when (zerop (cl-decf count)) (signal-process (emacs-pid) 'KILL))))))
 
 (defun crash-wait-after (name)
   "Once the Org file NAME is saved, say so and wait until a file go appears."

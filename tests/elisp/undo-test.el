@@ -77,9 +77,17 @@ Return the text then, or (REASON) if undo refuses and changes nothing."
       (should (equal (plist-get (fixture-undo) :id) id))
       (should (string-search "no plan" (plist-get (org-agent-undo-plan) :reason))))))
 
+(ert-deftest a-plan-that-changed-nothing-is-still-the-last ()
+  (with-tree ("a.org" "* A\n")
+    (fixture-apply '(set_todo "a.org::A" :todo "TODO"))
+    (fixture-apply '(set_todo "a.org::A" :todo "TODO"))
+    (fixture-undo)
+    (should (equal (fixture-text "a.org") "* TODO A\n"))))
+
 (ert-deftest the-command-takes-the-plan-at-point-in-the-journal ()
   (with-tree ("a.org" "* A\n* B\n")
     (fixture-apply '(set_todo "a.org::A" :todo "TODO"))
+    (org-agent-journal)
     (fixture-apply '(set_todo "a.org::B" :todo "TODO"))
     (org-agent-journal)
     (re-search-backward "^\\* ")
