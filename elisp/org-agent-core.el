@@ -42,6 +42,15 @@ Name a folder in your Org directory to have them synced and versioned."
 A pattern is relative to `org-directory', or absolute."
   :type '(repeat string))
 
+;;;; The parts of the mode
+
+(defvar org-agent-parts nil
+  "For each part of the mode, what turns it on and what turns it off.")
+
+(defun org-agent-define-part (setup teardown)
+  "Have the mode call SETUP as it starts, and TEARDOWN as it stops."
+  (add-to-list 'org-agent-parts (cons setup teardown) t))
+
 ;;;; Files
 
 (defun org-agent-directory ()

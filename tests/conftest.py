@@ -1,6 +1,7 @@
 """Every test runs with a home and a cache of its own, and with no provider."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("ORG_AGENT_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("ORG_AGENT_EMBEDDING_MODEL", "none")
+    monkeypatch.setenv("ORG_AGENT_TEST_PYTHON", sys.executable)
 
 
 @pytest.fixture(scope="session")

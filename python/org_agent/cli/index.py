@@ -15,6 +15,7 @@ def run(store: Store, feeder: DiskFeeder, *, as_json: bool) -> int:
     try:
         feeder.load()
     finally:
+        gc.freeze()
         gc.enable()
     documents = store.snapshot().documents
     names = [name for name in documents if not name.startswith(HOME)]

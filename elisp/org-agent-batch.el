@@ -1,0 +1,88 @@
+;;; org-agent-batch.el --- Emacs as the editor of the command line -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; Reads one request a line from standard input, and answers on standard
+;; output.  Org is not required at the top, as the user's settings must be
+;; loaded before Org is.
+
+;;; Code:
+
+(require 'subr-x)
+
+(defvar org-agent-before-write-functions)
+(defvar org-agent-undone-functions)
+(defvar org-agent-home)
+(defvar org-agent-memory-root)
+(defvar org-agent-methods)
+(defvar org-agenda-files)
+(defvar org-directory)
+(defvar org-element-cache-persistent)
+(defvar org-id-track-globally)
+(declare-function org-agent-decode "org-agent-core")
+(declare-function org-agent-digest "org-agent-core")
+(declare-function org-agent-methods-answer "org-agent-methods")
+(declare-function org-agent-recover "org-agent-recover")
+(declare-function org-agent-settings "org-agent-settings")
+(declare-function org-agent-undo-plan "org-agent-undo")
+(declare-function org-agent-visit "org-agent-visit")
+
+(defun org-agent-batch--configure (start)
+  "Load the user's settings and org-agent, as the plist START says."
+  (setq make-backup-files nil
+        auto-save-default nil
+        vc-handled-backends nil
+        gc-cons-threshold (* 64 1024 1024)
+        org-element-cache-persistent nil
+        org-directory (plist-get start :directory)
+        org-agent-memory-root (plist-get start :memory))
+  (when-let* ((init (plist-get start :init)))
+    (condition-case failure
+        (let ((inhibit-interaction t)) (load init nil t t))
+      (error (message "%s: %s" init (error-message-string failure))
+             (kill-emacs 1))))
+  (setq org-directory (plist-get start :directory)
+        org-agent-home (plist-get start :home)
+        org-id-track-globally nil)
+  (mapc #'require '(org-agent-methods org-agent-presence org-agent-recover org-agent-settings
+                                      org-agent-undo))
+  (add-hook 'org-agent-before-write-functions 'org-agent-presence-objection))
+
+(defun org-agent-batch--text (arguments)
+  "Return the text and digest of the :file of ARGUMENTS, as Emacs reads it."
+  (with-current-buffer (org-agent-visit (plist-get arguments :file))
+    (save-restriction
+      (widen)
+      (and (file-exists-p buffer-file-name)
+           (list :text (buffer-substring-no-properties (point-min) (point-max))
+                 :digest (org-agent-digest))))))
+
+(defun org-agent-batch--undo ()
+  "Take back the last plan, and return the result with the plan's record."
+  (let* ((record nil)
+         (org-agent-undone-functions (cons (lambda (undone) (setq record undone))
+                                           org-agent-undone-functions)))
+    (let ((result (org-agent-undo-plan)))
+      (append result (list :record record)))))
+
+(defun org-agent-batch-serve ()
+  "Answer the command line until it closes standard input."
+  (org-agent-batch--configure
+   (json-parse-string (getenv "ORG_AGENT_BATCH") :object-type 'plist :null-object nil))
+  (let ((org-agent-methods `((settings . ,(lambda (_) (org-agent-settings)))
+                             (recover . ,(lambda (_) (org-agent-recover)))
+                             (undo . ,(lambda (_) (org-agent-batch--undo)))
+                             (text . org-agent-batch--text)
+                             ,@org-agent-methods))
+        line)
+    (while (setq line (ignore-errors (read-from-minibuffer "")))
+      (let* ((request (org-agent-decode line))
+             ;; A prompt would take the next request for its answer.
+             (reply (let ((inhibit-interaction t))
+                      (org-agent-methods-answer (intern (plist-get request :method))
+                                                (plist-get request :arguments)))))
+        (send-string-to-terminal
+         (encode-coding-string (concat "\n\x1e\ org-agent " reply "\n") 'utf-8-unix))))))
+
+(provide 'org-agent-batch)
+;;; org-agent-batch.el ends here

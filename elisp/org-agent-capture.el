@@ -1,0 +1,184 @@
+;;; org-agent-capture.el --- Perceive what the user captures -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; A capture is Org's from start to finish, and never waits for the kernel.
+;; It is noted as it is finalized, and sent after the command has ended.  It
+;; stays in the queue until the kernel has dealt with it, across restarts.
+
+;;; Code:
+
+(require 'org-agent-core)
+(require 'org-agent-feed)
+(require 'org-agent-position)
+(require 'org-capture)
+
+(defvar org-agent-capture--queue nil
+  "The captures that the kernel has yet to deal with, the oldest first.
+Each is a plist of its :event, its :marker, and :sent while it is on its way.")
+
+(defvar org-agent-capture--timer nil
+  "The timer that will send the queue.")
+
+(defvar-local org-agent-capture--pending nil
+  "In a capture buffer, the capture that is being finalized.")
+
+(defvar-local org-agent-capture--origin nil
+  "In a capture buffer, where the user was: (POSITION . PRIVATE).")
+
+(defun org-agent-capture--private-path-p (file)
+  "Return non-nil if FILE is encrypted, or fits `org-agent-private-paths'."
+  (let ((case-fold-search t)
+        (names (list (expand-file-name file) (file-truename file))))
+    (or (string-suffix-p ".gpg" file)
+        (seq-some (lambda (pattern)
+                    (let* ((whole (directory-file-name
+                                   (expand-file-name pattern (org-agent-directory))))
+                           (regexp (string-replace "[^\0]" "." (wildcard-to-regexp whole))))
+                      (seq-some (apply-partially #'string-match-p
+                                                 (concat (string-remove-suffix "\\'" regexp)
+                                                         "\\(?:/\\|\\'\\)"))
+                                names)))
+                  org-agent-private-paths))))
+
+(defun org-agent-capture--lineage ()
+  "Return where the heading of the entry at point is, and those above it."
+  (save-excursion
+    (end-of-line)
+    (and (re-search-backward "^\\*+ " nil t) (org-agent-outline-lineage (point)))))
+
+(defun org-agent-capture--private-p (marker)
+  "Return non-nil if MARKER is in a private or encrypted entry."
+  (org-with-point-at marker
+    (let ((file (buffer-file-name (buffer-base-buffer)))
+          (private (mapcar #'downcase org-agent-private-tags)))
+      (or (and file (not (file-remote-p file)) (org-agent-capture--private-path-p file))
+          (and (derived-mode-p 'org-mode)
+               (let ((lines (mapcar #'org-agent-outline-line (org-agent-capture--lineage))))
+                 (or (seq-some #'org-agent-outline-crypt-p lines)
+                     (seq-some (lambda (tag) (member (downcase tag) private))
+                               (apply #'append org-file-tags
+                                      (mapcar #'org-agent-outline-tags lines))))))))))
+
+(defun org-agent-capture--begin ()
+  "Note where the user was when this capture began."
+  (org-agent-guard "Noting where a capture came from"
+    (let ((buffer (org-capture-get :original-buffer)))
+      (when (and org-capture-mode (buffer-live-p buffer))
+        (let ((marker (with-current-buffer buffer (or (org-agent-position-marker) (point-marker)))))
+          (when (marker-buffer marker)
+            (setq org-agent-capture--origin
+                  (cons (org-agent-position marker) (org-agent-capture--private-p marker)))))))))
+
+(defun org-agent-capture--prepare ()
+  "Read the capture that is being finalized.  What came from a private entry is private."
+  (org-agent-guard "Reading a capture"
+    (setq org-agent-capture--pending nil)
+    (unless org-note-abort
+      (let* ((type (or (org-capture-get :type 'local) 'entry))
+             (private (cdr org-agent-capture--origin))
+             (start (or (org-capture-get :begin-marker 'local) (point-min)))
+             (end (or (org-capture-get :end-marker 'local) (point-max)))
+             (marker (org-with-wide-buffer
+                      (goto-char start)
+                      (skip-chars-forward " \t\n" end)
+                      (set-marker (make-marker) (point) (or (buffer-base-buffer) (current-buffer))))))
+        (when (and private org-agent-private-tags (eq type 'entry)
+                   (not (org-agent-capture--private-p marker)))
+          (org-with-wide-buffer (goto-char marker)
+                                (org-toggle-tag (car org-agent-private-tags) 'on)))
+        (setq org-agent-capture--pending
+              (list :marker marker :sent nil :entry nil
+                    :secret (org-with-point-at marker
+                              (org-agent-outline-secret-p (org-agent-capture--lineage)))
+                    :event (list :kind "capture" :time (float-time) :private (and private t)
+                                 :fields
+                                 (list :type (symbol-name type)
+                                       :text (org-with-wide-buffer
+                                              (buffer-substring-no-properties
+                                               start (min (max start end) (+ start 15000))))
+                                       :origin (car org-agent-capture--origin)
+                                       :clocked (and (bound-and-true-p org-clock-hd-marker)
+                                                     (marker-buffer org-clock-hd-marker)
+                                                     (org-agent-position org-clock-hd-marker))))))))))
+
+(defun org-agent-capture--finalize ()
+  "Queue the capture.  Its buffer may be killed next, so note where it is."
+  (org-agent-guard "Queueing a capture"
+    (when-let* ((capture org-agent-capture--pending)
+                ((not (plist-get capture :secret)))
+                (position (org-agent-position (plist-get capture :marker)))
+                ((not (string-suffix-p ".gpg" (plist-get position :file)))))
+      (plist-put capture :entry position)
+      (when (bound-and-true-p org-capture-is-refiling)
+        (add-hook 'org-after-refile-insert-hook #'org-agent-capture--follow))
+      (setq org-agent-capture--queue (append org-agent-capture--queue (list capture)))
+      (org-agent-capture--send-soon))))
+
+(defun org-agent-capture--follow ()
+  "Follow the last capture to point, where the user has refiled it."
+  (remove-hook 'org-after-refile-insert-hook #'org-agent-capture--follow)
+  (org-agent-guard "Following a capture"
+    (when-let* ((capture (car (last org-agent-capture--queue))))
+      (plist-put capture :marker (point-marker))
+      (plist-put capture :entry (org-agent-position)))))
+
+(defun org-agent-capture--send-soon (&optional seconds)
+  "Send the queue after this command, or after SECONDS."
+  (when org-agent-capture--timer (cancel-timer org-agent-capture--timer))
+  (setq org-agent-capture--timer
+        (and org-agent-capture--queue (run-at-time (or seconds 0) nil #'org-agent-capture--send))))
+
+(defun org-agent-capture--send ()
+  "Send each capture that is not on its way, unless the user is choosing its place."
+  (if (or (active-minibuffer-window) (bound-and-true-p org-capture-is-refiling))
+      (org-agent-capture--send-soon 0.3)
+    (remove-hook 'org-after-refile-insert-hook #'org-agent-capture--follow)
+    (when (eq org-agent-link-state 'ready)
+      (dolist (capture org-agent-capture--queue)
+        (unless (plist-get capture :sent)
+          (plist-put capture :sent t)
+          (org-agent-guard "Sending a capture" (org-agent-capture--send-one capture)))))))
+
+(defun org-agent-capture--send-one (capture)
+  "Send CAPTURE.  If the kernel dies over it, it is sent again."
+  (let* ((marker (plist-get capture :marker))
+         (noted (plist-get capture :entry))
+         (now (and (marker-buffer marker) (org-agent-position marker)))
+         (title (lambda (position) (org-agent-outline-title (or (plist-get position :heading) "* "))))
+         (done (lambda (_) (setq org-agent-capture--queue (delq capture org-agent-capture--queue)))))
+    (org-agent-request
+     ;; If the entry was removed, the marker has slid to another.
+     'perceive (append (list :entry (if (and now (equal (funcall title now) (funcall title noted)))
+                                        now
+                                      noted))
+                       (plist-get capture :event))
+     done
+     (lambda (failure)
+       (if (not (eq org-agent-link-state 'ready))
+           (plist-put capture :sent nil)
+         (funcall done nil)
+         (org-agent-link-report failure)))
+     3600)))
+
+(defun org-agent-capture-setup ()
+  "Start perceiving captures."
+  (add-hook 'org-capture-mode-hook #'org-agent-capture--begin)
+  (add-hook 'org-capture-prepare-finalize-hook #'org-agent-capture--prepare 90)
+  (add-hook 'org-capture-before-finalize-hook #'org-agent-capture--finalize 90)
+  (add-hook 'org-agent-link-state-hook #'org-agent-capture--send-soon))
+
+(defun org-agent-capture-teardown ()
+  "Stop perceiving captures."
+  (remove-hook 'org-capture-mode-hook #'org-agent-capture--begin)
+  (remove-hook 'org-capture-prepare-finalize-hook #'org-agent-capture--prepare)
+  (remove-hook 'org-capture-before-finalize-hook #'org-agent-capture--finalize)
+  (remove-hook 'org-after-refile-insert-hook #'org-agent-capture--follow)
+  (remove-hook 'org-agent-link-state-hook #'org-agent-capture--send-soon)
+  (setq org-agent-capture--queue nil)
+  (org-agent-capture--send-soon))
+
+(org-agent-define-part #'org-agent-capture-setup #'org-agent-capture-teardown)
+
+(provide 'org-agent-capture)
+;;; org-agent-capture.el ends here

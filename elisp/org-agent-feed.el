@@ -1,0 +1,325 @@
+;;; org-agent-feed.el --- Keep the kernel's store as current as the buffers -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; Typing costs nothing: there is no change hook.  When Emacs is idle, and
+;; before any request, each modified buffer is compared with a copy of what
+;; the kernel has, and the stretch that differs is sent.  Messages are small
+;; and go one at a time, so that a stalled kernel cannot block Emacs.
+
+;;; Code:
+
+(require 'org-agent-core)
+(require 'org-agent-link)
+(require 'org-agent-outline)
+(require 'org-agent-settings)
+(require 'org-agent-visit)
+
+(defconst org-agent-feed--idle 1.0
+  "After how many idle seconds changes are sent.")
+
+(defconst org-agent-feed--part 16000
+  "How many characters one message carries.")
+
+(defconst org-agent-feed--watched
+  '(org-directory org-agenda-files org-refile-targets org-todo-keywords org-default-notes-file
+                  org-capture-templates org-use-tag-inheritance org-use-property-inheritance
+                  org-agent-private-tags org-agent-private-paths org-agent-memory-root
+                  org-roam-directory)
+  "The settings whose changes are sent at once.  Others follow within a minute.")
+
+(defvar org-agent-feed--copies (make-hash-table :test #'equal)
+  "For each file whose unsaved text the kernel has, (BUFFER TICK COPY).
+COPY is a buffer with that text, or nil.")
+
+(defvar org-agent-feed--due nil
+  "Files to send whatever their state, as (NAME . WHOLE).")
+
+(defvar org-agent-feed--waiting nil
+  "The functions to call when all has been sent.")
+
+(defvar org-agent-feed--busy nil "Non-nil while a message is on its way.")
+(defvar org-agent-feed--timer nil "The idle timer.")
+(defvar org-agent-feed--settings nil "The settings last sent, as (VALUES TIME SETTINGS).")
+
+(defvar-local org-agent-feed--name nil
+  "This buffer's file, the settings and its name for the kernel, when last asked.")
+
+(defvar org-agent-feed-saved-hook nil
+  "Run when the kernel has been told that a file was saved.")
+
+;;;; Settings
+
+(defun org-agent-feed--values ()
+  "Return a copy of the values of `org-agent-feed--watched'."
+  (copy-tree (mapcar (lambda (symbol) (and (boundp symbol) (default-value symbol)))
+                     org-agent-feed--watched)))
+
+(defun org-agent-feed-greeting ()
+  "Return what a new kernel is told, and forget what the last one had."
+  (org-agent-feed--reset)
+  (setq org-agent-feed--settings (list (org-agent-feed--values) (float-time) (org-agent-settings)))
+  (list :settings (nth 2 org-agent-feed--settings)))
+
+(defun org-agent-feed--new-settings ()
+  "Return the settings if they are not those that the kernel has."
+  (pcase-let ((`(,values ,_ ,settings) org-agent-feed--settings))
+    (unless (equal values (org-agent-feed--values))
+      (let ((now (org-agent-settings)))
+        (setq org-agent-feed--settings
+              (list (org-agent-feed--values) (float-time) (if (equal now settings) settings now)))
+        (and (not (equal now settings)) now)))))
+
+;;;; Buffers
+
+(defun org-agent-feed--name ()
+  "Return the kernel's name for the current buffer's file, if it is to read it."
+  (let ((key (list buffer-file-name (nth 2 org-agent-feed--settings))))
+    (unless (equal key (car org-agent-feed--name))
+      (setq org-agent-feed--name
+            (cons key (and buffer-file-name
+                           (string-match-p "\\.org\\(?:_archive\\)?\\'" buffer-file-name)
+                           (not (file-remote-p buffer-file-name))
+                           (let ((name (org-agent-name buffer-file-name)))
+                             (ignore-error org-agent-refusal
+                               (org-agent-visit-check-name name)
+                               name))))))
+    (cdr org-agent-feed--name)))
+
+(defun org-agent-feed--secrets ()
+  "Return the stretches under headings that are to be encrypted but are not now."
+  (let ((tags (plist-get (nth 2 org-agent-feed--settings) :crypt_tags))
+        (case-fold-search nil)
+        stretches)
+    (seq-doseq (tag tags)
+      (goto-char (point-min))
+      (while (search-forward (format ":%s:" tag) nil t)
+        (let ((heading (line-beginning-position)))
+          (when (and (save-excursion (goto-char heading) (looking-at-p "\\*+ "))
+                     (org-agent-outline-crypt-p (org-agent-outline-line heading)))
+            (let ((start (line-end-position))
+                  (end (org-agent-outline-subtree-end heading)))
+              (goto-char start)
+              (unless (and (search-forward "\n-----END PGP MESSAGE-----" end t)
+                           (progn (skip-chars-forward " \t\n" end) (= (point) end)))
+                (push (cons start end) stretches))
+              (goto-char (max start end)))))))
+    stretches))
+
+(defun org-agent-feed--without (stretches)
+  "Return the buffer's text with only the line ends of STRETCHES."
+  (let ((source (current-buffer)))
+    (with-temp-buffer
+      (insert-buffer-substring-no-properties source)
+      (let ((at (point-min)) parts)
+        (pcase-dolist (`(,start . ,end) (sort stretches #'car-less-than-car))
+          (when (> end at)
+            (push (buffer-substring at (max at start)) parts)
+            (push (make-string (seq-count (lambda (char) (eq char ?\n))
+                                          (buffer-substring (max at start) end))
+                               ?\n)
+                  parts)
+            (setq at end)))
+        (apply #'concat (nreverse (cons (buffer-substring at (point-max)) parts)))))))
+
+(defun org-agent-feed--common-end (copy most)
+  "Return how many characters, up to MOST, end both COPY and the current buffer."
+  (let ((same 0)
+        (copy-end (1+ (buffer-size copy))))
+    (while (< same most)
+      (let ((try (/ (+ same most 1) 2)))
+        (if (zerop (compare-buffer-substrings copy (- copy-end try) (- copy-end same)
+                                              nil (- (point-max) try) (- (point-max) same)))
+            (setq same try)
+          (setq most (1- try)))))
+    same))
+
+(defun org-agent-feed--patch (copy)
+  "Return the change from COPY to the current buffer, and make it in COPY."
+  (let* ((case-fold-search nil)
+         (shorter (min (buffer-size copy) (buffer-size)))
+         (differs (compare-buffer-substrings copy nil nil nil nil nil))
+         (head (if (zerop differs) shorter (1- (abs differs))))
+         (tail (org-agent-feed--common-end copy (- shorter head)))
+         (text (buffer-substring-no-properties (1+ head) (- (point-max) tail))))
+    (with-current-buffer copy
+      (prog1 (list :kind "patch" :base (org-agent-digest) :head head :tail tail :text text)
+        (delete-region (1+ head) (- (point-max) tail))
+        (goto-char (1+ head))
+        (insert text)))))
+
+(defun org-agent-feed--copy-of-file ()
+  "Return a new buffer with the saved text of the current one."
+  (let ((file buffer-file-name)
+        (coding-system-for-read buffer-file-coding-system))
+    (with-current-buffer (generate-new-buffer " *org-agent copy*" t)
+      (ignore-error file-error (insert-file-contents file))
+      (current-buffer))))
+
+(defun org-agent-feed--forget (name)
+  "Drop the copy of the file NAME."
+  (when-let* ((copy (nth 2 (gethash name org-agent-feed--copies)))) (kill-buffer copy))
+  (remhash name org-agent-feed--copies))
+
+(defun org-agent-feed--change (name whole)
+  "Return the message that brings the file NAME up to date, all of it if WHOLE."
+  (let ((buffer (org-agent-visit-buffer (org-agent-path name))))
+    (if (not (and buffer (or whole (buffer-modified-p buffer))))
+        (progn (org-agent-feed--forget name)
+               (list :kind "saved" :digest (and buffer (with-current-buffer buffer
+                                                         (org-agent-digest)))))
+      (with-current-buffer buffer
+        (org-with-wide-buffer
+         (let* ((unsaved (and (buffer-modified-p) t))
+                (secrets (org-agent-feed--secrets))
+                (copy (and unsaved (not secrets)
+                           (or (nth 2 (gethash name org-agent-feed--copies))
+                               (org-agent-feed--copy-of-file))))
+                (patch (and copy (org-agent-feed--patch copy))))
+           (unless copy (org-agent-feed--forget name))
+           (when unsaved
+             (puthash name (list buffer (buffer-chars-modified-tick) copy) org-agent-feed--copies))
+           (append (list :digest (org-agent-digest) :unsaved unsaved)
+                   (or (and (not whole) patch)
+                       (list :kind "whole" :text (org-agent-feed--without secrets))))))))))
+
+(defun org-agent-feed--mark (name &optional whole)
+  "Have the file NAME sent; with WHOLE, all of it."
+  (setf (alist-get name org-agent-feed--due nil nil #'equal)
+        (or whole (cdr (assoc name org-agent-feed--due)))))
+
+(defun org-agent-feed--survey ()
+  "Mark each file whose buffer is not as the kernel has it."
+  (maphash (lambda (name known)
+             (unless (and (buffer-live-p (car known)) (buffer-modified-p (car known))
+                          (equal name (with-current-buffer (car known) (org-agent-feed--name))))
+               (org-agent-feed--mark name)))
+           org-agent-feed--copies)
+  (dolist (buffer (buffer-list))
+    (when (and (buffer-modified-p buffer) (buffer-file-name buffer))
+      (with-current-buffer buffer
+        (when-let* ((name (org-agent-feed--name)))
+          (unless (eq (nth 1 (gethash name org-agent-feed--copies)) (buffer-chars-modified-tick))
+            (org-agent-feed--mark name)))))))
+
+;;;; Sending
+
+(defun org-agent-feed--send (name change from)
+  "Send CHANGE of the file NAME, whose text has gone up to the index FROM."
+  (let* ((text (or (plist-get change :text) ""))
+         (end (min (length text) (+ from org-agent-feed--part)))
+         (more (< end (length text))))
+    (org-agent-link-call
+     'feed (append (list :file name :first (zerop from) :more more)
+                   (plist-put (copy-sequence change) :text (substring text from end)))
+     (lambda (taken)
+       (if more
+           (org-agent-feed--send name change end)
+         (unless taken (org-agent-feed--mark name t))
+         (when (equal (plist-get change :kind) "saved") (run-hooks 'org-agent-feed-saved-hook))
+         (org-agent-feed--next)))
+     (lambda (failure) (org-agent-feed--forget name) (org-agent-feed--failed failure))
+     600)))
+
+(defun org-agent-feed--failed (failure)
+  "Log FAILURE, and let those who wait go on."
+  (org-agent-log "Sending a change failed: %s" failure)
+  (setq org-agent-feed--due nil)
+  (org-agent-feed--next))
+
+(defun org-agent-feed--next ()
+  "Send the next thing that is due or, if none is, call those who wait."
+  (setq org-agent-feed--busy t)
+  (condition-case failure
+      (if-let* ((settings (and (eq org-agent-link-state 'ready) (org-agent-feed--new-settings))))
+          (org-agent-link-call 'configure (list :settings settings)
+                               (lambda (_) (org-agent-feed--survey) (org-agent-feed--next))
+                               #'org-agent-feed--failed 600)
+        (if-let* ((due (pop org-agent-feed--due)))
+            (org-agent-feed--send (car due) (org-agent-feed--change (car due) (cdr due)) 0)
+          (setq org-agent-feed--busy nil)))
+    ((error quit) (org-agent-log "Sending a change failed: %s" (error-message-string failure))
+     (setq org-agent-feed--busy nil)))
+  (unless org-agent-feed--busy
+    (dolist (function (nreverse (prog1 org-agent-feed--waiting (setq org-agent-feed--waiting nil))))
+      (org-agent-guard "A request" (funcall function)))))
+
+(defun org-agent-feed-flush (&optional then)
+  "Send whatever has changed, and call THEN when the kernel has it."
+  (when then (push then org-agent-feed--waiting))
+  (when (eq org-agent-link-state 'ready) (org-agent-feed--survey))
+  (unless org-agent-feed--busy (org-agent-feed--next)))
+
+(defun org-agent-request (method arguments &optional then failed seconds)
+  "Call METHOD with ARGUMENTS once the kernel has every buffer's text.
+THEN, FAILED and SECONDS are as for `org-agent-link-call'."
+  (org-agent-feed-flush (lambda () (org-agent-link-call method arguments then failed seconds))))
+
+(defun org-agent-require-kernel ()
+  "Wait while the kernel starts, and signal a `user-error' if there is none."
+  (while (eq org-agent-link-state 'starting) (accept-process-output nil 0.02))
+  (pcase org-agent-link-state
+    ('nil (user-error "Turn on `org-agent-mode' first"))
+    ('failed (user-error "%s" (substitute-command-keys
+                               "The kernel is down; \\[org-agent-restart] starts it again")))))
+
+(defun org-agent-request-now (method arguments)
+  "Return the value of METHOD with ARGUMENTS, for a command that must wait for it."
+  (org-agent-require-kernel)
+  (org-agent-link-wait (apply-partially #'org-agent-request method arguments)))
+
+;;;; Sensors
+
+(defun org-agent-feed--refresh (arguments reply)
+  "Send the :files of ARGUMENTS, as the kernel asks, and then call REPLY."
+  (dolist (name (plist-get arguments :files))
+    (when (ignore-error org-agent-refusal (org-agent-visit-check-name name) t)
+      (org-agent-feed--mark name (plist-get arguments :whole))))
+  (org-agent-feed-flush (lambda () (funcall reply nil))))
+
+(put 'org-agent-feed--refresh 'org-agent-asynchronous t)
+(setf (alist-get 'refresh org-agent-methods) #'org-agent-feed--refresh)
+
+(defun org-agent-feed--tick ()
+  "Send the changes, now that the user pauses."
+  (when (and (eq org-agent-link-state 'ready) (not org-agent-applying))
+    (org-agent-guard "Sending changes" (org-agent-feed-flush))))
+
+(defun org-agent-feed--on-idle ()
+  "Send the changes and, if it has been a while, look at all the settings."
+  (when (and org-agent-feed--settings (> (- (float-time) (nth 1 org-agent-feed--settings)) 60))
+    (setcar org-agent-feed--settings nil))
+  (org-agent-feed--tick))
+
+(defun org-agent-feed--on-save ()
+  "Tell the kernel soon that the current buffer has been saved."
+  (org-agent-guard "Noting a save"
+    (when-let* (((eq org-agent-link-state 'ready))
+                (name (org-agent-feed--name)))
+      (org-agent-feed--mark name)
+      (run-at-time 0 nil #'org-agent-feed--tick))))
+
+(defun org-agent-feed--reset ()
+  "Forget what the kernel has."
+  (mapc #'org-agent-feed--forget (hash-table-keys org-agent-feed--copies))
+  (setq org-agent-feed--due nil org-agent-feed--settings nil))
+
+(defun org-agent-feed-setup ()
+  "Start following the buffers."
+  (setq org-agent-link-greeting-function #'org-agent-feed-greeting)
+  (add-hook 'after-save-hook #'org-agent-feed--on-save)
+  (add-hook 'org-agent-link-state-hook #'org-agent-feed--tick)
+  (setq org-agent-feed--timer (run-with-idle-timer org-agent-feed--idle t #'org-agent-feed--on-idle)))
+
+(defun org-agent-feed-teardown ()
+  "Stop following the buffers."
+  (remove-hook 'after-save-hook #'org-agent-feed--on-save)
+  (remove-hook 'org-agent-link-state-hook #'org-agent-feed--tick)
+  (when org-agent-feed--timer (cancel-timer org-agent-feed--timer))
+  (setq org-agent-feed--timer nil)
+  (org-agent-feed--reset))
+
+(org-agent-define-part #'org-agent-feed-setup #'org-agent-feed-teardown)
+
+(provide 'org-agent-feed)
+;;; org-agent-feed.el ends here

@@ -1,0 +1,269 @@
+;;; org-agent-link.el --- Start the kernel and talk to it over EPC -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; The kernel is a child of Emacs that listens on a Unix socket in a private
+;; folder, and exits when its standard input closes.  Nothing here blocks,
+;; except `org-agent-link-wait', which a quit ends.  Every call gets exactly
+;; one answer: a value, or a failure if the kernel errs, dies or takes too long.
+
+;;; Code:
+
+(require 'epc)
+(require 'org-agent-core)
+(require 'org-agent-methods)
+
+(defconst org-agent-link-protocol 1
+  "The version of OACP that this side speaks.")
+
+(defconst org-agent-link--source
+  (file-name-directory (directory-file-name (file-name-directory
+                                             (file-truename (or load-file-name buffer-file-name)))))
+  "The folder above the one that holds this file.")
+
+(defcustom org-agent-kernel-command nil
+  "The program and arguments that run org-agent's Python side.
+If nil, use the .venv of the checkout or else `org-agent' on the path."
+  :type '(choice (const :tag "Find it" nil) (repeat string))
+  :group 'org-agent)
+
+(defconst org-agent-link--most-restarts 3
+  "How often the kernel is restarted within `org-agent-link--calm' seconds.")
+
+(defconst org-agent-link--calm 300
+  "After how many seconds a death of the kernel is forgiven.")
+
+(defconst org-agent-link--patience 60
+  "How many seconds a start or an ordinary call may take.")
+
+(defvar org-agent-link-state nil
+  "Nil when off, or one of `starting', `ready' and `failed'.")
+
+(defvar org-agent-link-state-hook nil
+  "Run after `org-agent-link-state' has changed.")
+
+(defvar org-agent-link-greeting-function #'ignore
+  "Returns the plist that the handshake carries beside the version.")
+
+(defvar org-agent-link--process nil "The kernel.")
+(defvar org-agent-link--manager nil "The EPC manager, while there is a connection.")
+(defvar org-agent-link--timer nil "The timer that will restart, or give up on, the kernel.")
+(defvar org-agent-link--deaths nil "When the kernel has died lately.")
+(defvar org-agent-link--output "" "The end of what the kernel has printed.")
+(defvar org-agent-link--calls nil "A function for each open call, which fails it.")
+
+(defun org-agent-link--set-state (state)
+  "Go to STATE."
+  (setq org-agent-link-state state)
+  (org-agent-guard "Following the kernel's state" (run-hooks 'org-agent-link-state-hook))
+  (force-mode-line-update t))
+
+(defun org-agent-link-command ()
+  "Return the program and arguments that run the Python side."
+  (let ((own (expand-file-name ".venv/bin/org-agent" org-agent-link--source)))
+    (or org-agent-kernel-command (list (if (file-executable-p own) own "org-agent")))))
+
+;;;; Calls
+
+(defmacro org-agent-link--printing (&rest body)
+  "Run BODY, which sends, whatever the user's settings for printing."
+  `(let ((print-circle nil) (print-gensym nil) (print-integers-as-characters nil)
+         (print-escape-multibyte nil) (print-escape-control-characters nil))
+     ,@body))
+
+(defun org-agent-link-report (text)
+  "Tell the user of the failure TEXT."
+  (org-agent-log "%s" text)
+  (when org-agent-link-state (message "org-agent: %s" text)))
+
+(defun org-agent-link-call (method arguments &optional then failed seconds)
+  "Call METHOD in the kernel with the plist ARGUMENTS, and return at once.
+Later call THEN with the value, or FAILED with a sentence.  Give up after
+SECONDS, by default a minute."
+  (let ((open t) timer fail)
+    (cl-flet ((finish (function value)
+                (when open
+                  (setq open nil org-agent-link--calls (delq fail org-agent-link--calls))
+                  (when timer (cancel-timer timer))
+                  (org-agent-guard (format "The answer to %s" method) (funcall function value)))))
+      (setq fail (lambda (text) (finish (or failed #'org-agent-link-report) text)))
+      (if (not (epc:live-p org-agent-link--manager))
+          (funcall fail "the kernel is not running")
+        (push fail org-agent-link--calls)
+        (setq timer (run-at-time (or seconds org-agent-link--patience) nil
+                                 fail (format "the kernel did not answer %s in time" method)))
+        (condition-case failure
+            (deferred:error
+             (deferred:nextc
+              (org-agent-link--printing
+               (epc:call-deferred org-agent-link--manager method
+                                  (list (org-agent-encode arguments))))
+              (lambda (json)
+                (let ((reply (org-agent-decode json)))
+                  (if (plist-get reply :error)
+                      (funcall fail (plist-get reply :error))
+                    (finish (or then #'ignore) (plist-get reply :value))))
+                nil))
+             (lambda (failure) (funcall fail (format "%s" failure)) nil))
+          (error (funcall fail (error-message-string failure))))))))
+
+(defun org-agent-link-wait (start)
+  "Call START with two functions, and wait until it calls one.
+Return what the first is given; the second signals a `user-error'."
+  (let (outcome)
+    (funcall start
+             (lambda (value) (setq outcome (list 'value value)))
+             (lambda (text) (setq outcome (list 'failed text))))
+    (while (not outcome) (accept-process-output nil 0.002))
+    (when (eq (car outcome) 'failed) (user-error "Org-agent: %s" (cadr outcome)))
+    (cadr outcome)))
+
+(defun org-agent-link--answer (manager uid method json)
+  "Answer the call UID of METHOD with the arguments JSON, on MANAGER.
+A method whose function has the property `org-agent-asynchronous' gets a
+second argument, a function to call with its value."
+  (if (or org-agent-applying org-agent-home--locked)
+      ;; This is a timer that fired while a plan or the home is half written.
+      (run-at-time 0.02 nil #'org-agent-link--answer manager uid method json)
+    (let ((send (lambda (reply)
+                  (when (epc:live-p manager)
+                    (org-agent-link--printing (epc:manager-send manager 'return uid reply)))))
+          (later (get (alist-get method org-agent-methods) 'org-agent-asynchronous))
+          (arguments (org-agent-decode json)))
+      (when (epc:live-p manager)
+        (if later
+            (funcall (alist-get method org-agent-methods) arguments
+                     (lambda (value) (funcall send (org-agent-encode (list :value value)))))
+          (funcall send (save-current-buffer (org-agent-methods-answer method arguments))))))))
+
+;;;; Starting and stopping
+
+(defun org-agent-link--connect (socket)
+  "Connect to the kernel at the path SOCKET, and shake hands."
+  (let* ((buffer (epc:make-procbuf " *org-agent link*"))
+         (connection (make-epc:connection :name "org-agent" :buffer buffer
+                                          :channel (cc:signal-channel "org-agent")))
+         (manager (make-epc:manager :title "org-agent" :connection connection))
+         (process (make-network-process
+                   :name "org-agent-link" :buffer buffer :family 'local :service socket
+                   :coding 'binary :noquery t
+                   :filter (lambda (process text) (epc:process-filter connection process text))
+                   :sentinel (lambda (&rest _)
+                               (when (eq manager org-agent-link--manager)
+                                 (org-agent-link--lost "it closed the link"))))))
+    (aset connection (cl-struct-slot-offset 'epc:connection 'process) process)
+    (setq org-agent-link--manager manager)
+    (epc:init-epc-layer manager)
+    ;; Calls are answered here, since epc.el would print the reply with the user's settings.
+    (cc:signal-disconnect-all (epc:connection-channel connection))
+    (pcase-dolist (`(,event . ,handler) '((return . epc:handler-return)
+                                          (return-error . epc:handler-return-error)
+                                          (epc-error . epc:handler-epc-error)
+                                          (call . org-agent-link--called)))
+      (cc:signal-connect (epc:connection-channel connection) event
+                         (lambda (message) (apply handler manager (cadr message)) nil)))
+    (org-agent-link-call
+     'hello (append (list :protocol org-agent-link-protocol :version org-agent-version)
+                    (funcall org-agent-link-greeting-function))
+     (lambda (_)
+       (cancel-timer org-agent-link--timer)
+       (org-agent-link--set-state 'ready))
+     (lambda (text) (when (eq manager org-agent-link--manager) (org-agent-link--lost text t))))))
+
+(defun org-agent-link--called (manager uid method arguments)
+  "Take the call UID of METHOD with the list ARGUMENTS, on MANAGER."
+  (org-agent-guard (format "The kernel's call of %s" method)
+    (org-agent-link--answer manager uid method (car arguments))))
+
+(defun org-agent-link--heard (process text)
+  "Log TEXT, which PROCESS has printed, and connect when it says where."
+  (org-agent-log "%s" (string-trim-right text))
+  (let ((output (concat org-agent-link--output text)))
+    (setq org-agent-link--output (substring output (max 0 (- (length output) 3000))))
+    (when (and (eq process org-agent-link--process) (not org-agent-link--manager)
+               (string-match "^org-agent listens on \\(.+\\)\n" output))
+      (let ((socket (match-string 1 output)))
+        (process-put process 'socket socket)
+        (condition-case failure
+            (org-agent-link--connect socket)
+          (error (org-agent-link--lost (error-message-string failure) t)))))))
+
+(defun org-agent-link--spawn ()
+  "Start the kernel's process."
+  (setq org-agent-link--output ""
+        org-agent-link--timer (run-at-time org-agent-link--patience nil
+                                           #'org-agent-link--lost "it did not get ready" t))
+  (org-agent-link--set-state 'starting)
+  (condition-case failure
+      (let ((default-directory "/")
+            (process-environment (cons (concat "ORG_AGENT_HOME=" (expand-file-name org-agent-home))
+                                       process-environment)))
+        (setq org-agent-link--process
+              (make-process
+               :name "org-agent" :command (append (org-agent-link-command) '("serve"))
+               :connection-type 'pipe :coding 'utf-8-unix :noquery t
+               :filter #'org-agent-link--heard
+               :sentinel (lambda (process event)
+                           (when (and (eq process org-agent-link--process)
+                                      (not (process-live-p process)))
+                             (org-agent-link--lost (string-trim event)))))))
+    (error (org-agent-link--lost (error-message-string failure) t))))
+
+(defun org-agent-link--close ()
+  "End the connection, the kernel and every open call."
+  (let ((manager org-agent-link--manager)
+        (process org-agent-link--process))
+    (setq org-agent-link--manager nil org-agent-link--process nil)
+    (when org-agent-link--timer (cancel-timer org-agent-link--timer))
+    (when manager
+      (epc:disconnect (epc:manager-connection manager))
+      (epc:live-connections-delete manager))
+    (when process
+      (delete-process process)
+      (when-let* ((socket (process-get process 'socket)))
+        (ignore-error file-error
+          (delete-file socket)
+          (delete-directory (file-name-directory socket)))))
+    (dolist (fail org-agent-link--calls) (funcall fail "the kernel has stopped"))))
+
+(defun org-agent-link--lost (why &optional final)
+  "Restart the kernel, which is gone for the reason WHY, unless that is FINAL."
+  (let ((was-ready (eq org-agent-link-state 'ready))
+        (since (- (float-time) org-agent-link--calm)))
+    (setq org-agent-link-state 'starting
+          org-agent-link--deaths (cons (float-time) (seq-filter (lambda (time) (> time since))
+                                                                org-agent-link--deaths)))
+    (org-agent-link--close)
+    (org-agent-log "The kernel is gone: %s" why)
+    (if (or final (length> org-agent-link--deaths org-agent-link--most-restarts))
+        (org-agent-link--give-up why was-ready)
+      (org-agent-link--set-state 'starting)
+      (setq org-agent-link--timer (run-at-time (* 0.1 (expt 3 (1- (length org-agent-link--deaths))))
+                                               nil #'org-agent-link--spawn)))))
+
+(defun org-agent-link--give-up (why was-ready)
+  "Say that the kernel is down for the reason WHY.  WAS-READY means it had started."
+  (org-agent-link--set-state 'failed)
+  (display-warning
+   'org-agent
+   (format "The kernel %s: %s\nCommand: %s\nIts last output:\n%s\n%s"
+           (if was-ready "keeps stopping" "did not start") why
+           (combine-and-quote-strings (append (org-agent-link-command) '("serve")))
+           (if (string-empty-p org-agent-link--output) "(none)\n" org-agent-link--output)
+           (substitute-command-keys
+            "Your captures are saved as always.  \\[org-agent-restart] tries again."))
+   :error))
+
+(defun org-agent-link-start ()
+  "Start the kernel afresh, without waiting for it."
+  (org-agent-link-stop)
+  (org-agent-link--spawn))
+
+(defun org-agent-link-stop ()
+  "End the kernel."
+  (setq org-agent-link-state nil org-agent-link--deaths nil)
+  (org-agent-link--close)
+  (org-agent-link--set-state nil))
+
+(provide 'org-agent-link)
+;;; org-agent-link.el ends here

@@ -1,0 +1,96 @@
+;;; org-agent-methods.el --- What the kernel may ask of Emacs -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; The same methods serve the mode, over EPC, and the command line, over a
+;; pipe.  Each takes a plist and returns a value for `org-agent-encode'.
+;; None evaluates anything that it is sent.
+
+;;; Code:
+
+(require 'org-agent-apply)
+(require 'org-agent-core)
+(require 'org-agent-home)
+(require 'org-agent-journal)
+(require 'org-agent-proposals)
+
+(defvar org-agent-methods
+  '((apply . org-agent-methods--apply)
+    (propose . org-agent-methods--propose)
+    (record . org-agent-methods--record)
+    (remember . org-agent-methods--remember)
+    (history . org-agent-methods--history))
+  "The methods, as (NAME . FUNCTION).")
+
+(defvar org-agent-proposed-functions nil
+  "Called with each new proposal.")
+
+(defun org-agent-methods-answer (method arguments)
+  "Run METHOD, a symbol, on ARGUMENTS, and return the reply as JSON.
+There is a reply whatever happens, even a quit."
+  (condition-case failure
+      (org-agent-encode
+       (list :value (funcall (or (alist-get method org-agent-methods)
+                                 (error "Emacs has no method %s" method))
+                             arguments)))
+    ((error quit) (org-agent-encode (list :error (error-message-string failure))))))
+
+(defun org-agent-methods--apply (order)
+  "Apply ORDER.  If it was a proposal, it waits no longer."
+  (let ((result (org-agent-apply order)))
+    (when (member (plist-get result :status) '("applied" "duplicate"))
+      (org-agent-guard "Clearing the proposal"
+        (org-agent-proposals-remove (plist-get order :id))))
+    result))
+
+(defun org-agent-methods--propose (proposal)
+  "Keep PROPOSAL for the review."
+  (when (org-agent-proposals-add proposal)
+    (run-hook-with-args 'org-agent-proposed-functions proposal))
+  nil)
+
+(defun org-agent-methods--record (arguments)
+  "Journal the :order of ARGUMENTS with its :result."
+  (org-agent-journal-record (plist-get arguments :order) (plist-get arguments :result))
+  nil)
+
+(defun org-agent-methods--history (arguments)
+  "Return the plans of the last :seconds of ARGUMENTS."
+  (org-agent-journal-history (plist-get arguments :seconds)))
+
+(defun org-agent-methods--without (keys text)
+  "Return the Org TEXT without the entries whose KEY property is among KEYS."
+  (with-temp-buffer
+    (insert text)
+    (goto-char (point-min))
+    (while (re-search-forward "^[ \t]*:KEY:[ \t]+\\(\\S-+\\)" nil t)
+      (when (and (member (match-string 1) keys) (re-search-backward "^\\*+ " nil t))
+        (delete-region (point) (progn (forward-line)
+                                      (if (re-search-forward "^\\*+ " nil t)
+                                          (match-beginning 0)
+                                        (point-max))))))
+    (buffer-string)))
+
+(defun org-agent-methods--remember (change)
+  "Make CHANGE to a file in memory: drop the keys in :forget, and add :text."
+  (let ((name (plist-get change :file))
+        (case-fold-search nil))
+    (unless (string-match-p
+             (rx bos "home:memory/"
+                 (or "SOUL" (seq (or "notes" "reports" "sent" "usage")
+                                 (+ "/" (not (any "./")) (* (not (any "/"))))))
+                 ".org" eos)
+             name)
+      (error "The kernel may not write %s" name))
+    (org-agent-with-home-lock
+      (let* ((old (and (plist-get change :forget) (org-agent-home-read name)))
+             (kept (and old (org-agent-methods--without (plist-get change :forget) old))))
+        (if (equal old kept)
+            (org-agent-home-append name (plist-get change :text) (plist-get change :header))
+          (org-agent-home-write
+           name (concat kept (and (not (string-suffix-p "\n" kept)) "\n")
+                        (plist-get change :text))))))
+    nil))
+
+(provide 'org-agent-methods)
+;;; org-agent-methods.el ends here

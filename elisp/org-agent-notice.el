@@ -1,0 +1,107 @@
+;;; org-agent-notice.el --- Quiet notices and the mode line -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; The agent never takes focus.  It speaks in the echo area, when the user is
+;; not at a prompt, and counts in the mode line.
+
+;;; Code:
+
+(require 'map)
+(require 'org-agent-core)
+(require 'org-agent-link)
+(require 'org-agent-methods)
+(require 'org-agent-proposals)
+
+(declare-function org-agent-review "org-agent-review")
+
+(defvar org-agent-notice--count 0 "How many proposals wait.")
+(defvar org-agent-notice--work nil "What the kernel is doing in the background, or nil.")
+(defvar org-agent-notice--timer nil "The timer of a notice that waits for a prompt to end.")
+
+(defvar org-agent-progress-functions nil
+  "Called with the id of a call and a sentence on how far it has come.")
+
+(defun org-agent-notice (text)
+  "Log TEXT, and show it in one line as soon as that disturbs no prompt."
+  (org-agent-log "%s" text)
+  (org-agent-notice--show text))
+
+(defun org-agent-notice--show (text)
+  "Show TEXT in the echo area, now or when no prompt is there."
+  (when org-agent-notice--timer (cancel-timer org-agent-notice--timer))
+  (setq org-agent-notice--timer nil)
+  (if (or (active-minibuffer-window) cursor-in-echo-area (bound-and-true-p isearch-mode))
+      (setq org-agent-notice--timer (run-at-time 1 nil #'org-agent-notice--show text))
+    (message "org-agent: %s" text)))
+
+(defun org-agent-notice--summary (record)
+  "Return the edits of RECORD, a proposal or a plan, in a few words."
+  (let ((summary (plist-get record :summary)))
+    (concat (car summary) (and (cdr summary) (format ", and %d more" (length (cdr summary)))))))
+
+(defun org-agent-notice--proposed (proposal)
+  "Say that PROPOSAL waits."
+  (org-agent-notice (format "%s? %s" (org-agent-notice--summary proposal)
+                            (substitute-command-keys "\\[org-agent-review]"))))
+
+(defun org-agent-notice--applied (record)
+  "Say that the plan in RECORD has been applied."
+  (org-agent-notice (format "Done: %s (%s)" (org-agent-notice--summary record)
+                            (substitute-command-keys "\\[org-agent-undo] takes it back"))))
+
+(defun org-agent-notice--notify (arguments)
+  "Pass on the :text of ARGUMENTS from the kernel."
+  (org-agent-notice (plist-get arguments :text))
+  nil)
+
+(defun org-agent-notice--progress (arguments)
+  "Show the progress in ARGUMENTS, of a call or of background work."
+  (pcase-let (((map (:call call) (:work work) (:done done) (:total total)) arguments))
+    (if call
+        (run-hook-with-args 'org-agent-progress-functions call work)
+      (setq org-agent-notice--work (and (< done total) (format "%s %d%%%%" work (/ (* 100 done) total))))
+      (force-mode-line-update t)))
+  nil)
+
+(setf (alist-get 'notify org-agent-methods) #'org-agent-notice--notify
+      (alist-get 'progress org-agent-methods) #'org-agent-notice--progress)
+
+(defun org-agent-notice-recount ()
+  "Count the waiting proposals for the mode line."
+  (setq org-agent-notice--count (length (org-agent-proposals)))
+  (force-mode-line-update t))
+
+(defun org-agent-notice-lighter ()
+  "Return the mode's text in the mode line."
+  (concat " Agent"
+          (pcase org-agent-link-state
+            ('starting "…")
+            ('failed (propertize "!" 'face 'error)))
+          (and (> org-agent-notice--count 0)
+               (propertize (format "[%d]" org-agent-notice--count)
+                           'face 'mode-line-emphasis 'mouse-face 'mode-line-highlight
+                           'help-echo "Proposals that wait; mouse-1 reviews them"
+                           'local-map (make-mode-line-mouse-map 'mouse-1 #'org-agent-review)))
+          (and org-agent-notice--work (eq org-agent-link-state 'ready)
+               (format "(%s)" org-agent-notice--work))))
+
+(defun org-agent-notice-setup ()
+  "Start giving notices."
+  (add-hook 'org-agent-proposed-functions #'org-agent-notice--proposed)
+  (add-hook 'org-agent-applied-functions #'org-agent-notice--applied)
+  (add-hook 'org-agent-proposals-changed-hook #'org-agent-notice-recount)
+  (org-agent-guard "Reading the proposals" (org-agent-notice-recount)))
+
+(defun org-agent-notice-teardown ()
+  "Stop giving notices."
+  (remove-hook 'org-agent-proposed-functions #'org-agent-notice--proposed)
+  (remove-hook 'org-agent-applied-functions #'org-agent-notice--applied)
+  (remove-hook 'org-agent-proposals-changed-hook #'org-agent-notice-recount)
+  (when org-agent-notice--timer (cancel-timer org-agent-notice--timer))
+  (setq org-agent-notice--timer nil org-agent-notice--work nil))
+
+(org-agent-define-part #'org-agent-notice-setup #'org-agent-notice-teardown)
+
+(provide 'org-agent-notice)
+;;; org-agent-notice.el ends here

@@ -1,0 +1,451 @@
+;;; org-agent-review.el --- Accept, change or reject what the agent proposes -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; One buffer shows the waiting proposals.  Each is decided afresh for it, so
+;; its diff is of the files as they are now, and what the user accepts is
+;; exactly the plan that is shown.
+
+;;; Code:
+
+(require 'diff-mode)
+(require 'org-agent-core)
+(require 'org-agent-feed)
+(require 'org-agent-position)
+(require 'org-agent-proposals)
+
+(declare-function evil-make-overriding-map "ext:evil-core")
+
+(defface org-agent-heading '((t :inherit font-lock-keyword-face :weight bold))
+  "The face of the headings in org-agent's buffers."
+  :group 'org-agent)
+
+(defface org-agent-key '((t :inherit help-key-binding))
+  "The face of the keys in org-agent's buffers."
+  :group 'org-agent)
+
+(defconst org-agent-review--buffer "*org-agent review*"
+  "The name of the review buffer.")
+
+(defvar-local org-agent-review--shown nil
+  "The proposals in the buffer, as the kernel last examined them.")
+
+(defvar-local org-agent-review--folded nil
+  "The ids of the proposals whose details are hidden.")
+
+(defvar-local org-agent-review--failures nil
+  "Why the last attempt to accept failed, as (ID . TEXT).")
+
+(defvar org-agent-review--generation 0
+  "Counts the refreshes, so that an overtaken one stops.")
+
+(defvar org-agent-review--accepting nil
+  "The ids of the proposals that are being applied.")
+
+(defvar org-agent-review--timer nil
+  "The timer that will look for outdated proposals.")
+
+;;;; Drawing
+
+(defun org-agent-review--insert (text face &rest properties)
+  "Insert the line TEXT in FACE, with PROPERTIES."
+  (insert (apply #'propertize (concat text "\n") 'font-lock-face face properties)))
+
+(defun org-agent-review--insert-diff (diff)
+  "Insert the unified DIFF in the faces of `diff-mode'."
+  (let (header)
+    (dolist (line (split-string diff "\n" t))
+      (setq header (or (and (string-prefix-p "--- " line)
+                            (string-match-p "\\(?:\\.org\\(?:_archive\\)?\\|/dev/null\\)\\'" line))
+                       (and (eq header 'old) (string-prefix-p "+++ " line) 'new)))
+      (cond ((eq header 'new) (org-agent-review--insert (substring line 4) 'diff-file-header))
+            (header (setq header 'old))
+            (t (org-agent-review--insert line (pcase (aref line 0)
+                                                (?+ 'diff-added) (?- 'diff-removed)
+                                                (?@ 'diff-hunk-header) (_ 'diff-context))))))))
+
+(defun org-agent-review--edits (proposal)
+  "Return the edits of PROPOSAL as plists."
+  (plist-get (ignore-error json-error (org-agent-decode (plist-get proposal :plan))) :edits))
+
+(defun org-agent-review--insert-options (proposal)
+  "Insert the places that the keys 1 to 9 choose for PROPOSAL."
+  (let ((chosen (seq-some (lambda (edit) (plist-get edit :to)) (org-agent-review--edits proposal)))
+        (number 0))
+    (dolist (option (seq-take (plist-get proposal :options) 9))
+      (let ((current (seq-every-p (lambda (key) (equal (plist-get chosen key)
+                                                       (plist-get (plist-get option :place) key)))
+                                  '(:file :olp))))
+        (insert (if current "  → " "    ")
+                (propertize (number-to-string (setq number (1+ number)))
+                            'font-lock-face 'org-agent-key)
+                " " (propertize (org-link-display-format (plist-get option :label))
+                                'font-lock-face (and current 'bold))
+                "  ")
+        (org-agent-review--insert (org-link-display-format (plist-get option :why)) 'shadow)))))
+
+(defun org-agent-review--insert-proposal (proposal)
+  "Insert PROPOSAL as one section."
+  (let ((start (point))
+        (id (plist-get proposal :id))
+        (denied (equal (plist-get proposal :verdict) "deny"))
+        (index -1))
+    (dolist (line (or (plist-get proposal :summary) '("A plan")))
+      (org-agent-review--insert (concat (and (>= index 0) "  ") line)
+                                (and (< index 0) 'org-agent-heading)
+                                'org-agent-edit (setq index (1+ index))))
+    (when-let* ((failure (cdr (assoc id org-agent-review--failures))))
+      (org-agent-review--insert (concat "  Not done: " failure) 'error))
+    (unless (member id org-agent-review--folded)
+      (org-agent-review--insert (concat "  Why: " (plist-get proposal :why)) nil 'wrap-prefix "  ")
+      (org-agent-review--insert
+       (format "  From %s%s.  %s: %s" (plist-get proposal :skill)
+               (if (plist-get proposal :private) ", private" "")
+               (if denied "Cannot be done" "It asks")
+               (string-join (plist-get proposal :reasons) "; "))
+       (if denied 'error 'shadow) 'wrap-prefix "  ")
+      (org-agent-review--insert-options proposal)
+      (insert "\n")
+      (org-agent-review--insert-diff (or (plist-get proposal :diff) "")))
+    (insert "\n")
+    (put-text-property start (point) 'org-agent-proposal proposal)))
+
+(defun org-agent-review--starts ()
+  "Return (ID . POSITION) for the start of each section."
+  (let ((position (point-min)) starts)
+    (while position
+      (when-let* ((proposal (get-text-property position 'org-agent-proposal)))
+        (push (cons (plist-get proposal :id) position) starts))
+      (setq position (next-single-property-change position 'org-agent-proposal)))
+    (nreverse starts)))
+
+(defun org-agent-review--draw ()
+  "Draw the proposals.  Point stays on its own, or goes to the one that took its place."
+  (let* ((inhibit-read-only t)
+         (old (org-agent-review--starts))
+         (here (assoc (plist-get (get-text-property (point) 'org-agent-proposal) :id) old))
+         (lines (and here (count-lines (cdr here) (line-beginning-position))))
+         (index (or (seq-position old here) 0))
+         (window (get-buffer-window nil t))
+         (top (and window (window-start window))))
+    (erase-buffer)
+    (mapc #'org-agent-review--insert-proposal org-agent-review--shown)
+    (unless org-agent-review--shown (org-agent-review--insert "Nothing is waiting." 'shadow))
+    (let* ((new (org-agent-review--starts))
+           (same (assoc (car here) new)))
+      (goto-char (or (cdr (or same (nth index new) (car (last new)))) (point-min)))
+      (when same
+        (forward-line lines)
+        (unless (equal (car same) (plist-get (get-text-property (point) 'org-agent-proposal) :id))
+          (goto-char (cdr same)))))
+    (when window
+      (set-window-start window (save-excursion (goto-char (min top (point)))
+                                               (line-beginning-position))
+                        t)
+      (set-window-point window (point)))
+    (set-buffer-modified-p nil)))
+
+(defun org-agent-review--show (examined)
+  "Show the proposal EXAMINED in place of the one with its id."
+  (when-let* ((buffer (get-buffer org-agent-review--buffer)))
+    (with-current-buffer buffer
+      (setq org-agent-review--shown
+            (mapcar (lambda (old)
+                      (if (equal (plist-get old :id) (plist-get examined :id)) examined old))
+                    org-agent-review--shown))
+      (org-agent-review--draw))))
+
+(defun org-agent-review--examine (proposals generation)
+  "Have each of PROPOSALS examined in turn, while GENERATION is the latest."
+  (when (and proposals (= generation org-agent-review--generation)
+             (eq org-agent-link-state 'ready))
+    (org-agent-request 'examine (list :proposal (car proposals))
+                       (lambda (examined)
+                         (when (= generation org-agent-review--generation)
+                           (org-agent-review--show examined))
+                         (org-agent-review--examine (cdr proposals) generation)))))
+
+(defun org-agent-review--update ()
+  "If there is a review buffer, show in it what waits now."
+  (when-let* ((buffer (get-buffer org-agent-review--buffer)))
+    (with-current-buffer buffer
+      (let ((proposals (org-agent-proposals)))
+        (setq org-agent-review--shown
+              (mapcar (lambda (proposal)
+                        (or (seq-find (lambda (old) (and (equal (plist-get old :id)
+                                                                (plist-get proposal :id))
+                                                         (equal (plist-get old :key)
+                                                                (plist-get proposal :key))))
+                                      org-agent-review--shown)
+                            proposal))
+                      proposals))
+        (org-agent-review--draw)
+        (org-agent-review--examine
+         proposals (setq org-agent-review--generation (1+ org-agent-review--generation)))))))
+
+;;;; Proposals that the user has dealt with by hand
+
+(defun org-agent-review-prune ()
+  "Withdraw the proposals whose entries have changed, moved or gone."
+  (setq org-agent-review--timer nil)
+  (org-agent-guard "Looking for outdated proposals"
+    (let ((proposals (org-agent-proposals)))
+      (when (and proposals (eq org-agent-link-state 'ready))
+        (org-agent-request
+         'outdated (list :proposals (mapcar (lambda (proposal) (list :id (plist-get proposal :id)
+                                                                     :plan (plist-get proposal :plan)))
+                                            proposals))
+         (lambda (ids)
+           (dolist (proposal (org-agent-proposals))
+             (let ((id (plist-get proposal :id)))
+               (when (and (member id ids) (not (member id org-agent-review--accepting)))
+                 (org-agent-journal-record proposal "withdrawn" "Its entry was changed meanwhile.")
+                 (org-agent-proposals-remove id)
+                 (org-agent-link-call 'withdrawn (list :proposal proposal))))))
+         #'ignore)))))
+
+(defun org-agent-review--prune-soon (&rest _)
+  "Look for outdated proposals once the files have settled."
+  (when org-agent-review--timer (cancel-timer org-agent-review--timer))
+  (setq org-agent-review--timer (and org-agent-link-state
+                                     (run-at-time 1 nil #'org-agent-review-prune)))
+  nil)
+
+(setf (alist-get 'changed org-agent-methods) #'org-agent-review--prune-soon)
+
+;;;; Commands
+
+(defun org-agent-review--at-point ()
+  "Return the proposal at point."
+  (or (get-text-property (if (eobp) (max (point-min) (1- (point))) (point)) 'org-agent-proposal)
+      (user-error "There is no proposal here")))
+
+(defun org-agent-review--accept (proposal &optional then)
+  "Apply PROPOSAL, and call THEN when that is over."
+  (let* ((id (plist-get proposal :id))
+         (finish
+          (lambda (failure &optional examined)
+            (setq org-agent-review--accepting (delete id org-agent-review--accepting))
+            (when-let* (((and failure t)) (buffer (get-buffer org-agent-review--buffer)))
+              (with-current-buffer buffer (push (cons id failure) org-agent-review--failures))
+              (org-agent-review--show (or examined proposal)))
+            (when failure (message "Not done: %s" failure))
+            (when then (funcall then)))))
+    (push id org-agent-review--accepting)
+    (org-agent-request
+     'accept (list :proposal (plist-put (copy-sequence proposal) :diff nil))
+     (lambda (result)
+       (when-let* ((unsaved (plist-get result :unsaved)))
+         (message "Done.  Yours to save, as you had unsaved changes: %s" (string-join unsaved ", ")))
+       (funcall finish
+                (and (not (member (plist-get result :status) '("applied" "duplicate")))
+                     (string-join (plist-get result :reasons) "; "))
+                (plist-get result :proposal)))
+     finish 300)))
+
+(defun org-agent-review-accept ()
+  "Apply the proposal at point."
+  (interactive nil org-agent-review-mode)
+  (org-agent-require-kernel)
+  (let ((proposal (org-agent-review--at-point)))
+    (unless (member (plist-get proposal :id) org-agent-review--accepting)
+      (org-agent-review--accept proposal))))
+
+(defun org-agent-review-accept-all ()
+  "Apply every proposal in the buffer, one after another."
+  (interactive nil org-agent-review-mode)
+  (org-agent-require-kernel)
+  (let ((waiting (or org-agent-review--shown (user-error "Nothing is waiting"))))
+    (when (or (not (cdr waiting)) (y-or-n-p (format "Accept all %d proposals? " (length waiting))))
+      (letrec ((next (lambda () (when waiting (org-agent-review--accept (pop waiting) next)))))
+        (funcall next)))))
+
+(defun org-agent-review-reject (&optional reason)
+  "Reject the proposal at point, for REASON.  It will not be made again."
+  (interactive (list (and current-prefix-arg (read-string "Because: "))) org-agent-review-mode)
+  (org-agent-require-kernel)
+  (let ((proposal (plist-put (copy-sequence (org-agent-review--at-point)) :diff nil)))
+    (org-agent-journal-record proposal "rejected" reason)
+    (org-agent-proposals-remove (plist-get proposal :id))
+    (org-agent-request 'rejected (list :proposal proposal :reason reason))))
+
+(defun org-agent-review-reject-because (reason)
+  "Reject the proposal at point, and give the agent a REASON to remember."
+  (interactive (progn (org-agent-review--at-point) (list (read-string "Reject because: ")))
+               org-agent-review-mode)
+  (org-agent-review-reject reason))
+
+(defun org-agent-review--amend (&rest change)
+  "Make CHANGE, a plist, to the proposal at point."
+  (let* ((proposal (plist-put (copy-sequence (org-agent-review--at-point)) :diff nil))
+         (amended (org-agent-request-now
+                   'amend (list :proposal proposal
+                                :change (append change
+                                                (list :edit (get-text-property
+                                                             (point) 'org-agent-edit)))))))
+    (when (equal (plist-get amended :verdict) "deny")
+      (user-error "That cannot be done: %s" (string-join (plist-get amended :reasons) "; ")))
+    (setq org-agent-review--failures
+          (assoc-delete-all (plist-get amended :id) org-agent-review--failures))
+    (org-agent-review--show amended)
+    (org-agent-proposals-replace amended)))
+
+(defun org-agent-review-choose (number)
+  "Send the entry of the proposal at point to the place with this NUMBER instead."
+  (interactive (list (- last-command-event ?0)) org-agent-review-mode)
+  (org-agent-review--amend
+   :place (plist-get (or (nth (1- number) (plist-get (org-agent-review--at-point) :options))
+                         (user-error "There is no place %d" number))
+                     :place)))
+
+(defun org-agent-read-place (likely)
+  "Ask for any refile target and return it.  The targets LIKELY come first."
+  (let* ((all (mapcar (pcase-lambda (`(,file ,line . ,olp)) (list :file file :line line :olp olp))
+                      (org-agent-request-now 'places nil)))
+         (path (lambda (place) (cons (plist-get place :file) (plist-get place :olp))))
+         (first (mapcar path likely)))
+    (org-agent-completing-read
+     "Place: "
+     (mapcar (lambda (place) (cons (org-agent-position-label place) place))
+             (append likely (seq-remove (lambda (place) (member (funcall path place) first)) all))))))
+
+(defun org-agent-review-place ()
+  "Choose any other place for the proposal at point."
+  (interactive nil org-agent-review-mode)
+  (org-agent-review--amend
+   :place (org-agent-read-place (mapcar (lambda (option) (plist-get option :place))
+                                        (plist-get (org-agent-review--at-point) :options)))))
+
+(defun org-agent-review-date ()
+  "Choose another date for the proposal, or for the edit, at point."
+  (interactive nil org-agent-review-mode)
+  (org-agent-review--at-point)
+  (defvar org-end-time-was-given)
+  (let* ((org-end-time-was-given nil)
+         (date (save-excursion (org-read-date))))
+    (org-agent-review--amend
+     :date (concat date (and org-end-time-was-given (concat "-" org-end-time-was-given))))))
+
+(defun org-agent-review-drop ()
+  "Drop the edit at point from its proposal."
+  (interactive nil org-agent-review-mode)
+  (unless (get-text-property (point) 'org-agent-edit)
+    (user-error "Put point on the line of the edit to drop"))
+  (org-agent-review--amend))
+
+(defun org-agent-review-visit ()
+  "Show the entry of the proposal, or of the edit, at point in another window."
+  (interactive nil org-agent-review-mode)
+  (let ((edit (nth (or (get-text-property (point) 'org-agent-edit) 0)
+                   (org-agent-review--edits (org-agent-review--at-point)))))
+    (org-agent-position-visit
+     (or (org-agent-request-now 'locate (list :target (plist-get edit :target)))
+         (user-error "That entry is not in your files"))
+     t)))
+
+(defun org-agent-review-toggle ()
+  "Hide or show the details of the proposal at point."
+  (interactive nil org-agent-review-mode)
+  (let ((id (plist-get (org-agent-review--at-point) :id)))
+    (setq org-agent-review--folded (if (member id org-agent-review--folded)
+                                       (delete id org-agent-review--folded)
+                                     (cons id org-agent-review--folded))))
+  (org-agent-review--draw))
+
+(defun org-agent-review-next ()
+  "Go to the next proposal."
+  (interactive nil org-agent-review-mode)
+  (goto-char (or (seq-find (apply-partially #'< (point)) (mapcar #'cdr (org-agent-review--starts)))
+                 (user-error "This is the last proposal"))))
+
+(defun org-agent-review-previous ()
+  "Go to the start of this proposal, or of the previous one."
+  (interactive nil org-agent-review-mode)
+  (goto-char (or (seq-find (apply-partially #'> (point))
+                           (nreverse (mapcar #'cdr (org-agent-review--starts))))
+                 (user-error "This is the first proposal"))))
+
+(defun org-agent-review-refresh (&rest _)
+  "Decide each proposal afresh, and drop those that you have dealt with."
+  (interactive nil org-agent-review-mode)
+  (setq org-agent-review--failures nil)
+  (org-agent-review-prune)
+  (org-agent-review--update))
+
+(defun org-agent-key-hints (hints)
+  "Return a header line of HINTS, each a list of a key and what it does."
+  (mapconcat (lambda (hint) (concat (propertize (car hint) 'face 'org-agent-key) " " (cadr hint)))
+             hints "  "))
+
+(defun org-agent-outrank-evil (map)
+  "Let the keys of MAP work in every state of Evil, if it is there."
+  (when (fboundp 'evil-make-overriding-map) (evil-make-overriding-map map)))
+
+(defvar org-agent-review-mode-map
+  (let ((map (make-sparse-keymap)))
+    ;; With a parent of its own, the keys of `special-mode' do not take h and SPC from Evil.
+    (set-keymap-parent map (make-sparse-keymap))
+    (pcase-dolist (`(,key . ,command)
+                   '(("a" . org-agent-review-accept) ("A" . org-agent-review-accept-all)
+                     ("r" . org-agent-review-reject) ("R" . org-agent-review-reject-because)
+                     ("w" . org-agent-review-place) ("t" . org-agent-review-date)
+                     ("d" . org-agent-review-drop) ("u" . org-agent-undo)
+                     ("n" . org-agent-review-next) ("p" . org-agent-review-previous)
+                     ("RET" . org-agent-review-visit) ("TAB" . org-agent-review-toggle)
+                     ("g" . org-agent-review-refresh) ("q" . quit-window) ("?" . describe-mode)))
+      (define-key map (kbd key) command))
+    (dotimes (number 9) (define-key map (vector (+ ?1 number)) #'org-agent-review-choose))
+    map)
+  "The keys of the review.")
+
+(define-derived-mode org-agent-review-mode special-mode "Review"
+  "Accept, change or reject what the agent proposes.
+
+\\{org-agent-review-mode-map}"
+  :interactive nil
+  (org-agent-outrank-evil org-agent-review-mode-map)
+  (setq-local revert-buffer-function #'org-agent-review-refresh
+              word-wrap t
+              header-line-format
+              (org-agent-key-hints '(("a" "accept") ("A" "all") ("r" "reject") ("1-5 w" "place")
+                                     ("t" "date") ("d" "drop") ("RET" "visit") ("?" "keys")))))
+
+;;;###autoload
+(defun org-agent-review ()
+  "Show the proposals that wait for you, each with its reason and its diff."
+  (interactive)
+  (pop-to-buffer org-agent-review--buffer)
+  (unless (derived-mode-p 'org-agent-review-mode) (org-agent-review-mode))
+  (goto-char (point-min))
+  (org-agent-review-refresh))
+
+(defun org-agent-review--follow-kernel ()
+  "Look at the proposals again when a kernel is ready."
+  (when (eq org-agent-link-state 'ready)
+    (org-agent-review--prune-soon)
+    (org-agent-review--update)))
+
+(defun org-agent-review--undone (record)
+  "Tell the skills that the user took back the plan in RECORD."
+  (when (eq org-agent-link-state 'ready)
+    (run-at-time 0 nil #'org-agent-request 'undone record)))
+
+(defun org-agent-review-setup ()
+  "Keep the review current."
+  (add-hook 'org-agent-proposals-changed-hook #'org-agent-review--update)
+  (add-hook 'org-agent-feed-saved-hook #'org-agent-review--prune-soon)
+  (add-hook 'org-agent-link-state-hook #'org-agent-review--follow-kernel)
+  (add-hook 'org-agent-undone-functions #'org-agent-review--undone))
+
+(defun org-agent-review-teardown ()
+  "Stop keeping the review current."
+  (remove-hook 'org-agent-proposals-changed-hook #'org-agent-review--update)
+  (remove-hook 'org-agent-feed-saved-hook #'org-agent-review--prune-soon)
+  (remove-hook 'org-agent-link-state-hook #'org-agent-review--follow-kernel)
+  (remove-hook 'org-agent-undone-functions #'org-agent-review--undone)
+  (org-agent-review--prune-soon))
+
+(org-agent-define-part #'org-agent-review-setup #'org-agent-review-teardown)
+
+(provide 'org-agent-review)
+;;; org-agent-review.el ends here

@@ -1,0 +1,49 @@
+;;; org-agent-search.el --- Find entries by their words and their meaning -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; The kernel ranks; `completing-read' offers the results in that order.
+
+;;; Code:
+
+(require 'org-agent-feed)
+(require 'org-agent-position)
+
+(defvar org-agent-search-history nil
+  "The words that have been searched for.")
+
+(defun org-agent-search--label (position)
+  "Return the line by which the result at POSITION is chosen."
+  (concat (when-let* ((todo (plist-get position :todo)))
+            (concat (propertize todo 'face (if (plist-get position :done) 'org-done 'org-todo)) " "))
+          (truncate-string-to-width (org-link-display-format (plist-get position :title))
+                                    100 nil nil t)
+          "  "
+          (propertize (org-agent-position-label (list :file (plist-get position :file)
+                                                      :olp (butlast (plist-get position :olp))))
+                      'face 'shadow)))
+
+;;;###autoload
+(defun org-agent-search (words)
+  "Go to an entry that has WORDS, or means the same.
+With a prefix argument, or if WORDS is nil, offer the entries that are
+related to the one at point."
+  (interactive (list (and (not current-prefix-arg)
+                          (read-string "Search your notes: " nil 'org-agent-search-history))))
+  (let ((found (org-agent-request-now
+                'search (if words (list :words words) (list :like (org-agent-position-at-point))))))
+    (unless found (user-error "Nothing was found"))
+    (org-agent-position-visit
+     (minibuffer-with-setup-hook
+         (lambda ()
+           ;; Emacs's own completion would show nothing until the user pressed TAB.
+           (unless (seq-some (lambda (mode) (and (boundp mode) (symbol-value mode)))
+                             '(vertico-mode icomplete-mode ivy-mode helm-mode selectrum-mode))
+             (minibuffer-completion-help)))
+       (let ((completions-format 'one-column))
+         (org-agent-completing-read
+          "Go to (RET for the best): "
+          (mapcar (lambda (position) (cons (org-agent-search--label position) position)) found)))))))
+
+(provide 'org-agent-search)
+;;; org-agent-search.el ends here

@@ -1,0 +1,72 @@
+;;; org-agent.el --- An assistant that lives in your Org files -*- lexical-binding: t -*-
+
+;; Version: 0.1.0
+;; Package-Requires: ((emacs "28.1") (epc "0.1.1"))
+;; Keywords: outlines, convenience
+
+;;; Commentary:
+
+;; org-agent files what you capture and answers from your notes, and it cannot
+;; damage them: a skill or a model only proposes, rules decide, Emacs edits
+;; with Org's own commands, and every change can be undone.
+;;
+;;   (org-agent-mode 1)
+;;
+;; Then capture as always, and look at what is proposed with
+;; `org-agent-review'.  README.org has the rest.
+
+;;; Code:
+
+(require 'org-agent-capture)
+(require 'org-agent-core)
+(require 'org-agent-feed)
+(require 'org-agent-journal)
+(require 'org-agent-link)
+(require 'org-agent-notice)
+(require 'org-agent-presence)
+(require 'org-agent-recover)
+(require 'org-agent-review)
+(require 'org-agent-search)
+(require 'org-agent-undo)
+
+(defvar org-agent--recovery nil
+  "The timer that looks for plans that a crash cut short.")
+
+(defun org-agent--recover ()
+  "Finish or report the plans that a crash cut short."
+  (org-agent-guard "Looking for unfinished plans"
+    (dolist (sentence (org-agent-recover))
+      (display-warning 'org-agent sentence))))
+
+(defun org-agent--start ()
+  "Turn every part on, and start the kernel."
+  (mapc (lambda (part) (funcall (car part))) org-agent-parts)
+  (add-hook 'kill-emacs-hook #'org-agent--stop)
+  (setq org-agent--recovery (run-at-time 0 nil #'org-agent--recover))
+  (org-agent-link-start))
+
+(defun org-agent--stop ()
+  "End the kernel, and turn every part off."
+  (org-agent-link-stop)
+  (when org-agent--recovery (cancel-timer org-agent--recovery))
+  (remove-hook 'kill-emacs-hook #'org-agent--stop)
+  (mapc (lambda (part) (funcall (cdr part))) (reverse org-agent-parts)))
+
+;;;###autoload
+(define-minor-mode org-agent-mode
+  "Let the agent perceive your captures and propose what to do with them.
+It reads `org-directory' and your agenda files.  Nothing leaves this machine
+until you name a model's provider.  \\[org-agent-review] shows what it proposes."
+  :global t
+  :group 'org-agent
+  :lighter (:eval (org-agent-notice-lighter))
+  (cond ((not org-agent-mode) (org-agent--stop))
+        ((not org-agent-link-state) (org-agent--start))))
+
+(defun org-agent-restart ()
+  "Start the kernel afresh, as after a failure or a change to the .env file."
+  (interactive)
+  (if org-agent-mode (org-agent-link-start) (org-agent-mode 1)))
+
+(provide 'org-agent)
+;;; org-agent.el ends here

@@ -1,0 +1,5 @@
+import sys
+
+from org_agent.cli import main
+
+sys.exit(main())

@@ -1,0 +1,87 @@
+"""Act: hand a decision to Emacs. Only a value that `decide` made gets through."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from org_agent.decide import Decision
+from org_agent.editor import Editor
+from org_agent.plans import Plan
+from org_agent.skill.effects import Option
+
+Status = Literal["applied", "waiting", "denied", "refused", "stale", "duplicate", "dismissed"]
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """What stays the same however often a plan is decided: its id, and where it came from."""
+
+    id: str
+    cause: str
+    approved: bool = False
+    options: tuple[Option, ...] = ()
+    memo: str = ""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of a plan. `files` are those that changed, or that the store had wrong."""
+
+    status: Status
+    decision: Decision
+    reasons: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    unsaved: tuple[str, ...] = ()
+
+
+def act(decision: Decision, ticket: Ticket, editor: Editor) -> Outcome:
+    """Journal a denial, leave a question in the review, or have Emacs apply the plan."""
+    if not isinstance(decision, Decision):
+        raise TypeError("the actuator takes only a Decision")
+    record = describe(decision, ticket)
+    if decision.verdict == "deny":
+        editor.call("record", {"order": record, "result": "denied"})
+        return Outcome("denied", decision, tuple(record["reasons"]))
+    if decision.verdict == "allow" or ticket.approved:
+        result = editor.call("apply", record | dict(decision.order))
+        reasons = tuple(filter(None, [result.get("reason")]))
+        if result["status"] != "ask":
+            files, unsaved = (tuple(result.get(key) or ()) for key in ("files", "unsaved"))
+            return Outcome(result["status"], decision, reasons, files, unsaved)
+        record |= {"verdict": "ask", "reasons": list(reasons)}
+    editor.call("propose", record)
+    return Outcome("waiting", decision, tuple(record["reasons"]))
+
+
+def describe(decision: Decision, ticket: Ticket) -> dict[str, Any]:
+    """A decision as the journal and the review keep it."""
+    reasons = [str(reason) for reason in decision.reasons] or ["no skill lets it act alone"]
+    return {
+        "id": ticket.id,
+        "key": plan_key(decision.plan),
+        "why": decision.plan.why,
+        "skill": decision.author.skill,
+        "cause": ticket.cause,
+        "verdict": decision.verdict,
+        "reasons": reasons,
+        "approved": ticket.approved,
+        "private": decision.private or any(reason.private for reason in decision.reasons),
+        "derived": decision.author.private,
+        "summary": list(decision.summary),
+        "plan": decision.plan.to_json(),
+        "memo": ticket.memo,
+        "options": [asdict(option) for option in ticket.options],
+    }
+
+
+def plan_key(plan: Plan) -> str:
+    """The same for two plans that would do the same, wherever their entries have slid to."""
+
+    def lasting(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {k: lasting(v) for k, v in value.items() if k not in ("line", "hash")}
+        return value
+
+    edits = [lasting(edit.model_dump(mode="json", exclude_defaults=True)) for edit in plan.edits]
+    return hashlib.sha1(json.dumps(edits, sort_keys=True).encode()).hexdigest()[:16]

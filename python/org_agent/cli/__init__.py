@@ -1,0 +1,79 @@
+"""The command line. Exit 0 is done, 1 refused or failed, 2 wrong usage, 3 waiting for approval."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from org_agent import __version__
+
+DONE, FAILED, WAITING = 0, 1, 3
+
+
+class Refusal(Exception):
+    """The command cannot be done, for a reason that the user can mend."""
+
+
+def parser() -> argparse.ArgumentParser:
+    """Each command's `run` is module:function, so that only what it needs is imported."""
+    top = argparse.ArgumentParser("org-agent", description="An assistant in your Org files.")
+    top.add_argument("--version", action="version", version=f"org-agent {__version__}")
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+    tree = argparse.ArgumentParser(add_help=False)
+    tree.add_argument("--dir", type=Path, help="the Org directory (default: ~/org)")
+    tree.add_argument("--init", type=Path, metavar="FILE", help="elisp with your Org settings")
+
+    def command(name: str, run: str, summary: str, *, yes: bool = False) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, parents=[tree], help=summary, description=summary)
+        sub.set_defaults(run=run)
+        if yes:
+            sub.add_argument("--yes", action="store_true", help="approve what would ask")
+        return sub
+
+    capture = command("capture", "edits:capture", "add a note to inbox.org and file it", yes=True)
+    capture.add_argument("text", metavar="TEXT")
+    apply = command("apply", "edits:apply", "decide and apply a plan file", yes=True)
+    apply.add_argument("plan", metavar="PLAN", help="a JSON file, or - for standard input")
+    command("undo", "edits:undo", "take back the last plan")
+    index = command("index", "reading:index", "update the outline and the word index")
+    index.add_argument("--json", action="store_true", help="print each heading as a line of JSON")
+    search = command("search", "reading:search", "list the entries that fit some words")
+    search.add_argument("words", metavar="WORDS", nargs="+")
+    search.add_argument("--limit", type=int, default=20, help="how many (default: 20)")
+    suggest = command("suggest", "reading:suggest", "say where each line of input would be filed")
+    suggest.add_argument("--json", action="store_true", help="read and print lines of JSON")
+    ask = command("ask", "ask:ask", "answer a question from your notes")
+    ask.add_argument("question", metavar="QUESTION", nargs="+")
+    command("tick", "tick:tick", "run the routines that are due, once", yes=True)
+    skills = commands.add_parser("skills", help="work with skills")
+    actions = skills.add_subparsers(required=True, metavar="ACTION")
+    check = actions.add_parser("check", parents=[tree], help="load skills and run their tests")
+    check.add_argument("files", metavar="FILE", nargs="*", type=Path, help="(default: all)")
+    check.set_defaults(run="skills:check")
+    command("serve", "serve:serve", "run the kernel for an Emacs")
+    return top
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = parser().parse_args(arguments)
+    logging.basicConfig(format="org-agent: %(message)s", level=logging.WARNING)
+    from org_agent.config import ConfigError
+    from org_agent.editor import EditorError
+
+    module, function = options.run.split(":")
+    try:
+        status: int = getattr(import_module(f"{__name__}.{module}"), function)(options)
+        sys.stdout.flush()
+    except (Refusal, ConfigError, EditorError) as error:
+        print(f"org-agent: {error}", file=sys.stderr)
+        return FAILED
+    except BrokenPipeError:
+        # The reader has had enough, as with `| head`. Python must not flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return DONE
+    except KeyboardInterrupt:
+        return 130
+    return status

@@ -1,0 +1,68 @@
+"""Open the Org directory that a command names: its store, and a batch Emacs when needed."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from org_agent.cli import Refusal
+from org_agent.config import Config
+from org_agent.link.batch import BatchEmacs
+from org_agent.store import DiskFeeder, OrgSettings, Store
+
+if TYPE_CHECKING:
+    from org_agent.loop import Kernel
+
+
+@dataclass(frozen=True)
+class Tree:
+    config: Config
+    store: Store
+    feeder: DiskFeeder
+    emacs: BatchEmacs
+
+
+@contextmanager
+def open_tree(options: Namespace, *, writes: bool = False) -> Iterator[Tree]:
+    """The store is not loaded yet. With `writes`, Emacs starts meanwhile."""
+    config = Config.load()
+    directory = (options.dir or Path("~/org")).expanduser().resolve()
+    init = options.init and options.init.expanduser().resolve()
+    if not directory.is_dir():
+        raise Refusal(f"{directory} is not a folder; name your Org directory with --dir")
+    if init and not init.is_file():
+        raise Refusal(f"--init: there is no file {init}")
+    with ExitStack() as stack:
+        emacs = BatchEmacs(config, directory, init)
+        stack.callback(emacs.close)
+        if writes:
+            emacs.start()
+        if init:
+            given = emacs.call("settings", {})
+            settings = OrgSettings.from_json(
+                {k: v for k, v in given.items() if k != "agenda_files"}
+            )
+        else:
+            settings = OrgSettings(directory=str(directory), home=str(config.memory_root))
+        store = Store(settings, config.cache)
+        stack.callback(store.close)
+        feeder = DiskFeeder(store)
+        emacs.feeds(store, feeder)
+        yield Tree(config, store, feeder, emacs)
+
+
+@contextmanager
+def open_kernel(options: Namespace, *, writes: bool = True) -> "Iterator[Kernel]":
+    with open_tree(options, writes=writes) as tree:
+        from org_agent.loop import Kernel
+
+        for sentence in (tree.emacs.call("recover", {}) or ()) if writes else ():
+            tree.emacs.notify(sentence)
+        tree.feeder.load(words=False)
+        kernel = Kernel(tree.config, tree.store, tree.emacs)
+        try:
+            yield kernel
+        finally:
+            kernel.close()

@@ -1,0 +1,30 @@
+"""What the gate can say."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Verdict = Literal["allow", "ask", "deny"]
+
+
+@dataclass(frozen=True)
+class Reason:
+    """One voice in a decision: the kernel's, or that of the skill named in `source`.
+
+    A private reason may quote private text, so it goes to no model that is not local.
+    """
+
+    verdict: Verdict
+    text: str
+    source: str = ""
+    private: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.source})" if self.source else self.text
+
+
+class Denied(Exception):
+    """The plan breaks an invariant."""
+
+
+class Outdated(Denied):
+    """The entry that an anchor names has been changed, moved or removed."""

@@ -1,0 +1,32 @@
+"""Sending a signal, and waiting for all that it causes."""
+
+from typing import Any
+
+from org_agent.chain import Chain
+from org_agent.link.session import Arguments, Session, method
+from org_agent.perceive.events import read_event
+
+
+@method
+def _perceive(session: Session, arguments: Arguments) -> dict[str, Any]:
+    kernel, call = session.kernel, arguments.get("call") or ""
+    signal = read_event(arguments, kernel.snapshot(), kernel.clock())
+    if signal is None:
+        return {"lost": True}
+    chain = Chain(progress=lambda text: session.peer.tell("progress", {"call": call, "work": text}))
+    session.chains[call] = chain
+    try:
+        kernel.send(signal, chain).wait()
+    finally:
+        session.chains.pop(call, None)
+    outcomes = [
+        {"status": each.status, "summary": each.decision.summary, "reasons": each.reasons}
+        for each in chain.outcomes
+    ]
+    return {"answers": chain.answers, "outcomes": outcomes, "failures": chain.failures}
+
+
+@method
+def _cancel(session: Session, arguments: Arguments) -> None:
+    if chain := session.chains.get(arguments["call"]):
+        chain.cancelled.set()

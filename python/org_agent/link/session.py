@@ -1,0 +1,131 @@
+"""One connected Emacs and its kernel. docs/oacp.org describes the messages between them."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from org_agent import __version__
+from org_agent.chain import Chain
+from org_agent.config import Config
+from org_agent.link.feed import Feed
+from org_agent.link.server import Peer, Refused
+from org_agent.loop import Kernel
+from org_agent.perceive.outside import Outside
+from org_agent.plans import PlanError
+from org_agent.signals import Signal
+from org_agent.store import DiskFeeder, OrgSettings, Store
+
+PROTOCOL = 1
+
+Arguments = Mapping[str, Any]
+Method = Callable[["Session", Arguments], Any]
+METHODS: dict[str, Method] = {}
+_ON_LOAD: list[Callable[["Session"], None]] = []
+
+log = logging.getLogger(__name__)
+
+
+def method(function: Method) -> Method:
+    """Offer the function to Emacs, under its name with hyphens."""
+    METHODS[function.__name__.strip("_").replace("_", "-")] = function
+    return function
+
+
+def on_load(function: Callable[["Session"], None]) -> Callable[["Session"], None]:
+    """Have the function called once a session has read the tree. It may add to `closing`."""
+    _ON_LOAD.append(function)
+    return function
+
+
+class LinkedEmacs:
+    """The `Editor` at the other end of the link."""
+
+    def __init__(self, peer: Peer) -> None:
+        self._peer = peer
+
+    def call(self, method: str, arguments: Arguments) -> Any:
+        return self._peer.ask(method, arguments)
+
+    def notify(self, text: str, *, problem: bool = False) -> None:
+        self._peer.tell("notify", {"text": text, "problem": problem})
+
+    def progress(self, work: str, done: int, total: int) -> None:
+        self._peer.tell("progress", {"work": work, "done": done, "total": total})
+
+    def refresh(self, names: Iterable[str], *, whole: bool = False) -> None:
+        self._peer.ask("refresh", {"files": list(names), "whole": whole})
+
+
+class Session:
+    """The kernel of one Emacs, from its hello until it goes."""
+
+    kernel: Kernel
+    feed: Feed
+
+    def __init__(self, config: Config, peer: Peer) -> None:
+        self.config, self.peer = config, peer
+        self.chains: dict[str, Chain] = {}
+        self.closing = ExitStack()
+        self._greeted = False
+        self._loaded = threading.Event()
+
+    def answer(self, name: str, arguments: Arguments) -> Any:
+        if name == "hello":
+            return self._hello(arguments)
+        if not self._greeted or name not in METHODS:
+            raise Refused(
+                f"the kernel has no method {name}" if self._greeted else "say hello first"
+            )
+        self._loaded.wait()
+        try:
+            return METHODS[name](self, arguments)
+        except PlanError as error:
+            raise Refused(str(error)) from None
+
+    def close(self) -> None:
+        self.closing.close()
+        if self._greeted:
+            self.feed.disk.stop()
+            self.kernel.close()
+            self.kernel.store.close()
+
+    def _hello(self, arguments: Arguments) -> dict[str, Any]:
+        if arguments.get("protocol") != PROTOCOL:
+            raise Refused(
+                f"Emacs speaks OACP {arguments.get('protocol')} and the kernel ({__version__}) "
+                f"speaks {PROTOCOL}; install the same release of org-agent on both sides"
+            )
+        if self._greeted:
+            raise Refused("hello was said already")
+        store = Store(OrgSettings.from_json(arguments["settings"]), self.config.cache)
+        self.kernel = Kernel(self.config, store, LinkedEmacs(self.peer), attended=True)
+        outside = Outside(self._changed_outside)
+        self.feed = Feed(store, DiskFeeder(store, outside.notice), outside)
+        self._greeted = True
+        threading.Thread(target=self._load, daemon=True).start()
+        return {"protocol": PROTOCOL, "version": __version__}
+
+    def _load(self) -> None:
+        kernel = self.kernel
+        try:
+            self.feed.disk.watch()
+            self.feed.disk.load(words=False)
+            for function in _ON_LOAD:
+                function(self)
+        finally:
+            self._loaded.set()
+        for name, why in kernel.store.problems.items():
+            log.warning("%s is skipped: %s", name, why)
+        for problem in kernel.means.cascade.problems:
+            kernel.editor.notify(problem, problem=True)
+        kernel.services.start()
+        kernel.send(Signal("start", kernel.clock()))
+        kernel.store.index_words()
+
+    def _changed_outside(self, name: str) -> None:
+        document = self.kernel.snapshot().documents.get(name)
+        if document and not name.startswith("home:"):
+            self.peer.tell("changed", {"file": name})
+            self.kernel.send(Signal("file-change", self.kernel.clock(), document.root))

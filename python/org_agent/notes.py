@@ -1,0 +1,117 @@
+"""Notebooks: what the agent remembers, as Org files that the user can read and edit.
+
+Each is memory/notes/NAME.org. A note with a key replaces the earlier one with that key.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
+
+from org_agent.decide import anchors, inert
+from org_agent.decide.verdicts import Denied
+from org_agent.editor import Editor
+from org_agent.plans import Target
+from org_agent.store import Entry, Snapshot, Timestamp
+
+if TYPE_CHECKING:
+    from org_agent.store.rank import Lesson
+
+FORMAT = 1
+# The kernel's own notebooks.
+LESSONS = "filing-lessons"
+REJECTED = "rejected-plans"
+
+_MOST_LESSONS = 500
+_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Note:
+    title: str
+    body: str = ""
+    key: str | None = None
+    properties: Mapping[str, str] = field(default_factory=dict)
+    private: bool = False
+
+    def __post_init__(self) -> None:
+        if self.key is not None and not re.fullmatch(r"[\w.:/@+-]{1,200}", self.key):
+            raise ValueError("a note's key is up to 200 letters, digits and . : / @ + - _")
+        for name in self.properties:
+            if not re.fullmatch(r"[A-Za-z]\w*", name) or name.upper() in ("END", "ID", "KEY"):
+                raise ValueError(f'"{name}" cannot be a property of a note')
+
+    def text(self, snapshot: Snapshot, now: datetime) -> str:
+        keywords = [word for words in snapshot.settings.todo_keywords for word in words]
+        title = inert.title(_line(self.title)[:200] or "Note", keywords)
+        tag = next(iter(snapshot.settings.private_tags), "private")
+        properties = {"KEY": self.key, "TIME": f"[{now:%Y-%m-%d %a %H:%M}]", **self.properties}
+        lines = [f"* {title} :{tag}:" if self.private else f"* {title}", ":PROPERTIES:"]
+        lines += [f":{k.upper()}: {inert.value(_line(v))}" for k, v in properties.items() if v]
+        body = inert.body(_CONTROL.sub("", self.body).strip("\n"))
+        return "\n".join([*lines, ":END:", *filter(None, [body])]) + "\n"
+
+
+def _line(text: str) -> str:
+    return " ".join(_CONTROL.sub(" ", text).split())
+
+
+def file(notebook: str) -> str:
+    return f"home:memory/notes/{notebook}.org"
+
+
+def read(snapshot: Snapshot, notebook: str) -> Sequence[Entry]:
+    document = snapshot.documents.get(file(notebook))
+    return document.root.children if document else ()
+
+
+def write(
+    editor: Editor,
+    snapshot: Snapshot,
+    now: datetime,
+    notebook: str,
+    added: Sequence[Note],
+    forgotten: Iterable[str] = (),
+) -> None:
+    """Have Emacs change the notebook, and wait until the store has it."""
+    latest = {note.key or number: note for number, note in enumerate(added)}
+    change = {
+        "file": file(notebook),
+        "header": f"#+TITLE: Notes: {_line(notebook)}\n#+ORG_AGENT_FORMAT: {FORMAT}\n\n",
+        "forget": [*forgotten, *(note.key for note in added if note.key)],
+        "text": "".join(note.text(snapshot, now) for note in latest.values()),
+    }
+    editor.call("remember", change)
+    editor.refresh([file(notebook)])
+
+
+def lesson(text: str, place: Entry, good: bool, private: bool) -> Note:
+    """The user chose, or turned down, this place for this text."""
+    title, _, body = text.strip().partition("\n")
+    target = anchors.anchor(place).model_dump_json(exclude_defaults=True).replace("%", r"\u0025")
+    properties = {"PLACE": target, "CHOSEN": "yes" if good else "no"}
+    return Note(title, body[:500], None, properties, private or place.private)
+
+
+def lessons(snapshot: Snapshot, visible: Callable[[Entry], bool]) -> "list[Lesson]":
+    """The latest lessons whose places still exist."""
+    from org_agent.store.rank import Lesson
+
+    found: list[Lesson] = []
+    places: dict[str, Entry | None] = {}
+    for note in filter(visible, read(snapshot, LESSONS)[-_MOST_LESSONS:]):
+        target = note.properties.get("PLACE", "")
+        if target not in places:
+            try:
+                places[target] = anchors.find(Target.model_validate_json(target), snapshot)
+            except (Denied, ValidationError):
+                places[target] = None
+        stamp = Timestamp.parse(note.properties.get("TIME"))
+        if stamp and (place := places[target]):
+            when = datetime.combine(stamp.date, stamp.time or datetime.min.time())
+            good = note.properties.get("CHOSEN") == "yes"
+            found.append(Lesson(f"{note.title}\n{note.body}".strip(), place, good, when))
+    return found

@@ -1,0 +1,67 @@
+"""What skills may ask of the store beyond a snapshot. The costly parts start on first use."""
+
+import threading
+from typing import TYPE_CHECKING, Any
+
+from org_agent.config import Config
+from org_agent.editor import Editor
+from org_agent.store import Store
+
+if TYPE_CHECKING:
+    from org_agent.store.meaning import Meaning
+    from org_agent.store.rank import Ranker
+
+
+class Services:
+    def __init__(self, config: Config, store: Store, editor: Editor) -> None:
+        self.embedded = (0, 0)
+        self._config, self._store, self._editor = config, store, editor
+        self._lock = threading.RLock()
+        self._meaning: Meaning | None = None
+        self._ranker: Ranker | None = None
+
+    @property
+    def meaning(self) -> "Meaning":
+        with self._lock:
+            if self._meaning is None:
+                from org_agent.store.meaning import Meaning
+
+                self._meaning = Meaning(
+                    self._store,
+                    self._config.cache,
+                    self._config.env.get("ORG_AGENT_EMBEDDING_MODEL", ""),
+                    models=self._config.cache / "models",
+                    notify=self._editor.notify,
+                    progress=self._progress,
+                )
+            return self._meaning
+
+    @property
+    def ranker(self) -> "Ranker":
+        with self._lock:
+            if self._ranker is None:
+                from org_agent.store.rank import Ranker
+
+                self._ranker = Ranker(self._store, self.meaning)
+            return self._ranker
+
+    def history(self, seconds: float) -> list[dict[str, Any]]:
+        """The journal's recent plans, with no text in them."""
+        plans = self._editor.call("history", {"seconds": seconds}) or ()
+        keys = ("time", "skill", "result", "approved", "edits")
+        return [{key: plan.get(key) for key in keys} for plan in plans]
+
+    def start(self) -> None:
+        """Embed and learn in the background."""
+        self.meaning.start()
+        self.ranker.start()
+
+    def stop(self) -> None:
+        for service in (self._ranker, self._meaning):
+            if service:
+                service.stop()
+
+    def _progress(self, done: int, total: int) -> None:
+        before, self.embedded = self.embedded, (done, total)
+        if total and done * 100 // total != before[0] * 100 // max(before[1], 1):
+            self._editor.progress("embedding", done, total)

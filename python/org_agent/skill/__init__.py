@@ -1,0 +1,1 @@
+"""Skills: reading their Org files, and running their code in the sandbox."""

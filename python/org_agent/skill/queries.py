@@ -1,0 +1,135 @@
+"""`org`: the read-only tree that a skill queries. Every entry passes through its sight."""
+
+from datetime import datetime
+from typing import Any
+
+from org_agent import notes
+from org_agent.dates import find_dates, resolve_date
+from org_agent.decide import anchors
+from org_agent.decide.verdicts import Denied
+from org_agent.plans import Target
+from org_agent.services import Services
+from org_agent.skill.sandbox import Exposed
+from org_agent.skill.sight import EntryView, Sight, entry_of
+from org_agent.store import Entry
+
+
+class OrgView(Exposed):
+    """interface.pyi describes each name."""
+
+    LAZY = ("files", "agenda_files", "notes_file")
+    METHODS = (
+        *("backlinks", "date", "dates", "duplicates", "find", "history", "is_roam", "match"),
+        *("places", "related", "search", "tags"),
+    )
+
+    def __init__(self, sight: Sight, services: Services, now: datetime) -> None:
+        self._sight, self._services, self._now = sight, services, now
+        self._snapshot, self._settings = sight.snapshot, sight.snapshot.settings
+
+    @property
+    def files(self) -> list[EntryView]:
+        documents = self._snapshot.documents.items()
+        return self._sight.views(d.root for name, d in documents if not name.startswith("home:"))
+
+    @property
+    def agenda_files(self) -> list[EntryView]:
+        documents = self._snapshot.documents.items()
+        return self._sight.views(d.root for n, d in documents if self._settings.is_agenda_file(n))
+
+    @property
+    def notes_file(self) -> EntryView | None:
+        return self.find({"file": self._settings.notes_file or ""})
+
+    def is_roam(self, entry: EntryView) -> bool:
+        """An org-roam note: a file with an ID in org-roam's folder."""
+        folder, document = self._settings.roam_directory, entry_of(entry).document
+        inside = folder and self._settings.path(document.name).is_relative_to(folder)
+        return bool(inside and document.root.id)
+
+    def find(self, target: dict[str, Any]) -> EntryView | None:
+        try:
+            return self._sight.view(anchors.find(Target.model_validate(target), self._snapshot))
+        except Denied:
+            return None
+
+    def match(self, query: str, files: list[EntryView] | None = None) -> list[EntryView]:
+        names = None if files is None else [entry_of(file).file for file in files]
+        return self._sight.views(self._snapshot.match(query, names))
+
+    def backlinks(self, entry: EntryView) -> list[EntryView]:
+        return self._sight.views(self._snapshot.backlinks(entry_of(entry)))
+
+    def search(self, text: str, limit: int = 10) -> list[EntryView]:
+        found = self._services.meaning.search(text, limit, self._sight.shows)
+        return self._sight.views(entry for entry, _ in found)
+
+    def related(self, entry: EntryView, limit: int = 10) -> list[EntryView]:
+        found = self._services.meaning.related(entry_of(entry), limit, self._sight.shows)
+        return self._sight.views(entry for entry, _ in found)
+
+    def places(
+        self,
+        subject: EntryView | str,
+        limit: int = 5,
+        origin: EntryView | None = None,
+        clocked: EntryView | None = None,
+    ) -> Any:
+        clues = self._clues(subject, origin, clocked)
+        keywords = {e.todo for e in clues.entry.subtree() if e.todo} if clues.entry else set()
+
+        def keeps_keywords(place: Entry) -> bool:
+            return keywords <= {*place.document.todo_keywords, *place.document.done_keywords}
+
+        ranking = self._services.ranker.rank(
+            clues,
+            limit=limit,
+            eligible=keeps_keywords,
+            visible=self._sight.shows,
+            lessons=notes.lessons(self._snapshot, self._sight.shows),
+        )
+        places = [
+            {"entry": place.entry, "score": float(place.score), "neighbour": place.neighbour}
+            for place in ranking.places
+        ]
+        return self._sight.value({"places": places, "confident": bool(ranking.confident)})
+
+    def duplicates(self, subject: EntryView | str) -> list[EntryView]:
+        found = self._services.ranker.duplicates(self._clues(subject), self._sight.shows)
+        return self._sight.views(entry for entry, _ in found)
+
+    def tags(self, subject: EntryView | str) -> list[str]:
+        # Tags come back as bare words, which no view would notice as private.
+        found = self._services.ranker.tags(
+            self._clues(subject), lambda e: not self._sight.is_secret(e)
+        )
+        return [tag for tag, _ in found]
+
+    def dates(self, text: str, now: datetime | None = None) -> dict[str, str | None]:
+        found = find_dates(text, now or self._now, self._settings.date_style)
+        names = ("scheduled", "deadline", "scheduled_words", "deadline_words")
+        return {name: getattr(found, name) for name in names}
+
+    def date(self, words: str, now: datetime | None = None) -> str | None:
+        return resolve_date(words, now or self._now, self._settings.date_style)
+
+    def history(self, hours: float) -> list[dict[str, Any]]:
+        return self._services.history(hours * 3600)
+
+    def _clues(
+        self,
+        subject: EntryView | str,
+        origin: EntryView | None = None,
+        clocked: EntryView | None = None,
+    ) -> Any:
+        from org_agent.store.rank import Clues  # numpy, which most commands never need
+
+        entry = None if isinstance(subject, str) else entry_of(subject)
+        return Clues(
+            f"{entry.title}\n{entry.body}" if entry else str(subject),
+            tags=entry.tags if entry else (),
+            entry=entry,
+            origin=entry_of(origin) if origin else None,
+            clocked=entry_of(clocked) if clocked else None,
+            now=self._now,
+        )

@@ -1,0 +1,172 @@
+"""What one run of a skill may see. Privacy is enforced here, where data enters a skill.
+
+A public sight, for a run that may reach a provider that is not local, hands over no private
+entry by any road. A full sight notes when private text was read, so that whatever the run
+makes is private too.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from org_agent.decide.anchors import fingerprint, label
+from org_agent.skill.sandbox import Exposed
+from org_agent.store import Entry, Snapshot, Timestamp
+from org_agent.store.links import Link, read_links
+
+_LINK = re.compile(
+    r"\[\[(?:[^\[\]\\]|\\.)+\](?:\[(?s:.{1,1000}?)\])?\]|\b(?:id|file|denote):[^\s\]>]+"
+)
+
+
+class Sight:
+    """`withheld` are files that the user has chosen not to send, though they are not private."""
+
+    def __init__(self, snapshot: Snapshot, *, public: bool, withheld: Collection[str] = ()) -> None:
+        self.snapshot, self.public, self._withheld = snapshot, public, withheld
+        self.read_private = False
+        self._views: dict[Entry, EntryView] = {}
+
+    def is_secret(self, entry: Entry) -> bool:
+        return entry.private or entry.encrypted or entry.file in self._withheld
+
+    def shows(self, entry: Entry) -> bool:
+        return not entry.concealed and not (self.public and self.is_secret(entry))
+
+    def view(self, entry: Entry | None) -> "EntryView | None":
+        if entry is None or not self.shows(entry):
+            return None
+        if entry not in self._views:
+            self._views[entry] = EntryView(entry, self)
+        return self._views[entry]
+
+    def views(self, entries: Iterable[Entry]) -> "list[EntryView]":
+        return [view for entry in entries if (view := self.view(entry))]
+
+    def value(self, value: Any) -> Any:
+        """A value of the kernel's, with a view for each entry in it."""
+        if isinstance(value, Entry):
+            return self.view(value)
+        if isinstance(value, list | tuple):
+            return [self.value(x) for x in value if not isinstance(x, Entry) or self.shows(x)]
+        if isinstance(value, Mapping):
+            return {key: self.value(item) for key, item in value.items()}
+        return value
+
+    def text(self, text: str, entry: Entry) -> str:
+        """Text of an entry. A link's words are often its target's title, so they may go too."""
+        self.read_private |= entry.private
+        if not self.public or (":" not in text and "[[" not in text):
+            return text
+
+        def censor(found: re.Match[str]) -> str:
+            links = read_links(found[0], entry.document.options.link_abbreviations)
+            return (
+                "[private link]" if any(self.leads_to_secret(x, entry) for x in links) else found[0]
+            )
+
+        return _LINK.sub(censor, text)
+
+    def leads_to_secret(self, link: Link, source: Entry) -> bool:
+        settings = self.snapshot.settings
+        document, search = source.document, link.path
+        if link.type in ("id", "denote"):
+            return any(map(self.is_secret, self.snapshot.by_id(link.path)))
+        if link.type == "file":
+            given = re.sub("^~(?=/)", lambda _: str(Path.home()), link.path)
+            name = settings.name(settings.path(source.file).parent / given)
+            if name.endswith(".gpg") or settings.is_private_path(name) or name in self._withheld:
+                return True
+            if name not in self.snapshot.documents:
+                return False
+            document, search = self.snapshot.documents[name], link.search or ""
+        elif link.type not in ("fuzzy", "custom-id"):
+            return False
+        words = search.lstrip("*#").strip()
+        if self.is_secret(document.root) or not words:
+            return self.is_secret(document.root)
+        return any(
+            words.casefold() in entry.text.casefold() or words == entry.olp[-1]
+            for entry in document.entries
+            if self.is_secret(entry)
+        )
+
+
+class EntryView(Exposed):
+    """An entry as a skill sees it. interface.pyi describes each name."""
+
+    _SHAPE = ("level", "line", "todo", "done", "priority", "private", "archived")
+    _WORDS = ("title", "file", "tags", "scheduled", "deadline")
+    _ON_DEMAND = (
+        *("all_tags", "body", "category", "checkboxes", "children", "clocks", "closed", "hash"),
+        *("id", "keywords", "label", "links", "olp", "parent", "properties", "reschedules"),
+        *("state_changes", "timestamps"),
+    )
+    METHODS = ("get", "matches", "subtree")
+
+    def __init__(self, entry: Entry, sight: Sight) -> None:
+        self.entry, self._sight = entry, sight
+        # The words of a private entry are fetched when read, so that reading them is noticed.
+        self.EAGER = self._SHAPE + (() if entry.private else self._WORDS)
+        self.LAZY = self._ON_DEMAND + self._WORDS
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._SHAPE + self._WORDS + self._ON_DEMAND:
+            raise AttributeError(name)
+        value = getattr(self.entry, name)
+        return value if name in self._SHAPE else self._plain(value)
+
+    def _plain(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._sight.text(value, self.entry)
+        if isinstance(value, Timestamp):
+            return value.text
+        if hasattr(value, "_asdict"):
+            value = value._asdict()
+        if isinstance(value, Mapping):
+            return {key: self._plain(item) for key, item in value.items()}
+        return [self._plain(item) for item in value] if isinstance(value, tuple) else value
+
+    @property
+    def parent(self) -> "EntryView | None":
+        return self._sight.view(self.entry.parent)
+
+    @property
+    def children(self) -> "list[EntryView]":
+        return self._sight.views(self.entry.children)
+
+    @property
+    def hash(self) -> str:
+        return fingerprint(self.entry)
+
+    @property
+    def label(self) -> str:
+        return self._sight.text(label(self.entry), self.entry)
+
+    @property
+    def keywords(self) -> dict[str, tuple[str, ...]]:
+        document = self.entry.document
+        return {"open": document.todo_keywords, "done": document.done_keywords}
+
+    @property
+    def links(self) -> Any:
+        sight, entry = self._sight, self.entry
+        shown = (x for x in entry.links if not (sight.public and sight.leads_to_secret(x, entry)))
+        return self._plain(tuple(shown))
+
+    def get(self, key: str) -> Any:
+        return self._plain(self.entry.get(key))
+
+    def matches(self, query: str) -> bool:
+        return self._sight.snapshot.matches(query, self.entry)
+
+    def subtree(self) -> "list[EntryView]":
+        return self._sight.views(self.entry.subtree())
+
+
+def entry_of(value: object) -> Entry:
+    """The entry behind what skill code has passed as one."""
+    if not isinstance(value, EntryView):
+        raise TypeError(f"an entry is needed here, not {type(value).__name__}")
+    return value.entry
