@@ -29,7 +29,7 @@ class Config:
     """The home on this machine, and the flat settings: the environment over the home's .env."""
 
     home: Path
-    cache: Path
+    cache: Path | None
     env: Mapping[str, str]
 
     @classmethod

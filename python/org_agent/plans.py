@@ -210,6 +210,13 @@ class Archive(_Edit):
     op: Literal["archive"]
 
 
+class WriteSkill(_Edit):
+    """Replace the whole text of a skill in the home, to mend it or to install it."""
+
+    op: Literal["repair_skill", "install_skill"]
+    text: Text
+
+
 Edit = (
     Insert
     | CreateFile
@@ -225,9 +232,10 @@ Edit = (
     | SetCheckbox
     | Refile
     | Archive
+    | WriteSkill
 )
 EDITS: dict[str, type[_Edit]] = {
-    get_args(kind.model_fields["op"].annotation)[0]: kind for kind in get_args(Edit)
+    op: kind for kind in get_args(Edit) for op in get_args(kind.model_fields["op"].annotation)
 }
 
 
@@ -238,6 +246,12 @@ class Plan(_Value):
     edits: tuple[Annotated[Edit, Field(discriminator="op")], ...] = Field(
         min_length=1, max_length=MOST_EDITS
     )
+
+    @model_validator(mode="after")
+    def _writes_a_skill_alone(self) -> Self:
+        if len(self.edits) > 1 and any(isinstance(edit, WriteSkill) for edit in self.edits):
+            raise ValueError("an edit that writes a skill must be the only one in its plan")
+        return self
 
     def to_json(self) -> str:
         return self.model_dump_json(exclude_defaults=True)

@@ -41,7 +41,8 @@ def outdated(kernel: Kernel, proposal: Record) -> bool:
     snapshot = kernel.store.snapshot()
     try:
         for edit in read_plan(proposal["plan"]).edits:
-            if edit.target.hash and not edit.target.day and not isinstance(edit, plans.Insert):
+            is_place = edit.target.day or isinstance(edit, plans.Insert | plans.WriteSkill)
+            if edit.target.hash and not is_place:
                 anchors.find(edit.target, snapshot, unchanged=True)
     except Outdated:
         return True

@@ -30,7 +30,7 @@ class Services:
                     self._store,
                     self._config.cache,
                     self._config.env.get("ORG_AGENT_EMBEDDING_MODEL", ""),
-                    models=self._config.cache / "models",
+                    models=(self._config.cache or self._config.home) / "models",
                     notify=self._editor.notify,
                     progress=self._progress,
                 )

@@ -14,7 +14,8 @@ from org_agent.decide import invariants
 from org_agent.decide.draft import Node
 from org_agent.decide.result import FileResult, diff, read_result
 from org_agent.decide.simulation import Played, Simulation
-from org_agent.decide.summary import summarize
+from org_agent.decide.skill_edits import write_skill
+from org_agent.decide.summary import describe_skill_edit, summarize
 from org_agent.decide.verdicts import Denied, Reason, Verdict
 from org_agent.plans import Plan
 from org_agent.store import Entry, Snapshot
@@ -86,6 +87,8 @@ def decide(plan: Plan, author: Author, snapshot: Snapshot, rules: Rules, now: da
         for edit in plan.edits:
             if author.may is not None and edit.op not in author.may:
                 raise Denied(f"the skill {author.skill} may not {edit.op}: it is not in its :MAY:")
+        if isinstance(plan.edits[0], plans.WriteSkill):
+            return _decide_skill(plan, plan.edits[0], author, snapshot, rules, now)
         simulation.play(plan)
         results = read_result(simulation.draft)
     except Denied as denial:
@@ -115,6 +118,41 @@ def decide(plan: Plan, author: Author, snapshot: Snapshot, rules: Rules, now: da
         order={"files": files, "places": simulation.places, "steps": simulation.steps},
         case=case,
         results=tuple(results),
+        _seal=_SEAL,
+    )
+
+
+def _decide_skill(
+    plan: Plan,
+    edit: plans.WriteSkill,
+    author: Author,
+    snapshot: Snapshot,
+    rules: Rules,
+    now: datetime,
+) -> Decision:
+    skill, result = write_skill(edit, snapshot)
+    name, digest = result.after.name, result.before.digest if result.before else None
+    root = (result.before or result.after).root
+    shown = {"op": edit.op, "target": root, "skill": skill, "text": edit.text}
+    case = Case(plan.why, author, [shown], snapshot, {root: result.after.root}, now)
+    reasons = [Reason("ask", f"it changes {name}, which steers the agent"), *rules(case)]
+    verdict = _strictest(reasons)
+    # "none" pins the file's absence: a copy that the user makes meanwhile is not overwritten.
+    pinned = edit.model_copy(update={"target": plans.Target(file=name, hash=digest or "none")})
+    return Decision(
+        plan.model_copy(update={"edits": (pinned,)}),
+        author,
+        verdict,
+        tuple(reason for reason in reasons if reason.verdict == verdict),
+        author.private,
+        summary=(describe_skill_edit(edit),),
+        order={
+            "files": [{"name": name, "digest": digest}],
+            "places": [{"key": "p1", "file": name, "line": 0}],
+            "steps": [{"op": "write_skill", "target": "p1", "text": edit.text}],
+        },
+        case=case,
+        results=(result,),
         _seal=_SEAL,
     )
 

@@ -68,7 +68,7 @@ def perform(edit: plans.Edit, node: Node, draft: Draft, today: date) -> Fields:
             return _replace_text(edit, node)
         case plans.SetCheckbox():
             return _set_checkbox(edit, node)
-        case plans.Refile() | plans.Archive():
+        case plans.Refile() | plans.Archive() | plans.WriteSkill():
             return {}
         case _:
             assert_never(edit)

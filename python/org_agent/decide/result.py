@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
+from difflib import SequenceMatcher, unified_diff
 
 from org_agent.decide.draft import Draft, Node, end_line
 from org_agent.decide.verdicts import Denied
@@ -13,14 +13,17 @@ _CONTEXT = 2
 
 @dataclass(frozen=True)
 class FileResult:
-    """`items` are the draft's entries, one for each of `after`: a node if it was touched."""
+    """`items` are the draft's entries, one for each of `after`: a node if it was touched.
+
+    A file that is replaced whole has none.
+    """
 
     before: Document | None
     after: Document
     items: list[Node | Entry]
 
     def pairs(self) -> Iterator[tuple[Node | Entry, Entry]]:
-        return zip(self.items, self.after.root.subtree(), strict=True)
+        return zip(self.items, self.after.root.subtree(), strict=bool(self.items))
 
 
 def read_result(draft: Draft) -> list[FileResult]:
@@ -39,6 +42,10 @@ def diff(result: FileResult) -> str:
     """A unified diff. Only the stretches between untouched entries are compared."""
     before = result.before
     old, new = _lines(before.text if before else ""), _lines(result.after.text)
+    name = result.after.name
+    header = [f"--- {name if before else '/dev/null'}", f"+++ {name}"]
+    if not result.items:
+        return "".join(f"{x}\n" for x in header + list(unified_diff(old, new, lineterm=""))[2:])
     hunks: list[str] = []
     old_at = new_at = 0
     for old_start, new_start, length in [*_unchanged(result), (len(old), len(new), 0)]:
@@ -54,8 +61,6 @@ def diff(result: FileResult) -> str:
             )
             hunks += [*lead, *lines, *trail]
         old_at, new_at = old_start + length, new_start + length
-    name = result.after.name
-    header = [f"--- {name if before else '/dev/null'}", f"+++ {name}"]
     return "".join(f"{line}\n" for line in header + hunks) if hunks or not before else ""
 
 

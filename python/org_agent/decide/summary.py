@@ -1,6 +1,7 @@
 """An edit in a sentence. The user is told what was done from this, never in a model's words."""
 
 from datetime import date
+from pathlib import PurePosixPath
 from typing import assert_never
 
 from org_agent import plans
@@ -45,8 +46,15 @@ def summarize(played: Played, draft: Draft) -> str:
             return f"Refile {what} {_under(played.to or node, draft)}"
         case plans.Archive():
             return f"Archive {what}"
+        case plans.WriteSkill():
+            return describe_skill_edit(edit)
         case _:
             assert_never(edit)
+
+
+def describe_skill_edit(edit: plans.WriteSkill) -> str:
+    verb = "Repair" if edit.op == "repair_skill" else "Install"
+    return f"{verb} the skill {PurePosixPath(edit.target.file or '').stem}"
 
 
 def _under(node: Node, draft: Draft) -> str:

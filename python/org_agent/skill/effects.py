@@ -107,7 +107,7 @@ class Effects:
             raise ValueError(f"the signal {kind} has no field {min(unknown)}")
         if fields.get("entry") is not None:
             entry_of(fields["entry"])
-        _add(self.signals, (kind, {name: _flat(value) for name, value in fields.items()}))
+        _add(self.signals, (kind, {name: flat(value) for name, value in fields.items()}))
 
     def notify(self, text: str) -> None:
         _add(self.notices, str(text))
@@ -140,7 +140,7 @@ def _add(collected: list[Any], effect: Any) -> None:
     collected.append(effect)
 
 
-def _flat(value: Any) -> Value:
+def flat(value: Any) -> Value:
     if isinstance(value, list | tuple):
         return tuple(map(entry_of, value))
     if value is None or isinstance(value, str | int | float):

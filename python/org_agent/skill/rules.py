@@ -54,12 +54,12 @@ class SkillRules:
         for name, error in self.library.missing_rules().items():
             yield Reason("deny", f"a rule did not load: {error}", name)
         for loaded, handler in self.library.handlers("plan"):
-            if not handler.match or any(
-                case.before.matches(handler.match, edit["target"]) for edit in case.edits
-            ):
-                yield from self.judge(loaded, handler, case)
+            yield from self.judge(loaded, handler, case)
 
     def judge(self, loaded: Loaded, handler: Handler, case: Case) -> Iterator[Reason]:
+        targets = (edit["target"] for edit in case.edits)
+        if handler.match and not any(case.before.matches(handler.match, e) for e in targets):
+            return
         sight = Sight(case.before, public=False)
         try:
             names = {

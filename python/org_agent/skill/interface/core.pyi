@@ -1,0 +1,121 @@
+from datetime import datetime
+from typing import Any
+
+class Event:
+    """A signal, as `propose` and `trigger` get it. Each kind has further fields of its own."""
+
+    kind: str
+    """The name of the signal."""
+    time: datetime
+    """When it happened."""
+    entry: Entry
+    """The entry that it is about, or None for a signal about none."""
+    private: bool
+    """Whether it holds private text."""
+    def __getattr__(self, name: str) -> Any: ...
+
+class Plan:
+    """A plan, as `verify` gets it."""
+
+    edits: list[dict[str, Any]]
+    """Its edits. Each "target" and "to" is an Entry. A new entry's dates are here too, as
+    schedule and deadline edits with "implied"."""
+    why: str
+    """The reason that its author gave."""
+    skill: str
+    """The skill that made it, or "you"."""
+    sure: bool
+    """Whether that skill would act alone."""
+    private: bool
+    """Whether it was derived from private text."""
+    def after(self, entry: Entry) -> Entry | None:
+        """The entry as the plan would leave it, or None if the plan archives it."""
+
+class Proposal: ...
+class Verdict: ...
+
+settings: dict[str, Any]
+"""The skill's #+SETTING: lines, with the user's values in place of the defaults."""
+
+def proposal(
+    edits: list[Any],
+    why: str,
+    options: list[Any] | None = None,
+    sure: bool = False,
+    memo: str = "",
+    asks: bool = False,
+) -> Proposal:
+    """A plan to return from `propose`. `options` are other places for its refile, each
+    {"entry", "why"}. `sure` tells the policy that the skill would act alone; `asks` sends it to
+    the review whatever the policy. `memo` comes back with accepted, rejected and undone."""
+
+def allow(why: str = "") -> Verdict:
+    """From `verify`: the plan may go ahead unasked. It takes :MAY: allow."""
+
+def ask(why: str) -> Verdict:
+    """From `verify`: the plan waits for the user."""
+
+def deny(why: str) -> Verdict:
+    """From `verify`: the plan is not to happen."""
+
+def emit(kind: str, **fields: Any) -> None:
+    """Send a signal that :EMITS: names. A field is a text, a number, an entry or entries."""
+
+def answer(value: Any) -> None:
+    """Give plain data, which may hold entries, to whoever sent the signal."""
+
+def notify(text: str) -> None:
+    """Tell the user, in the echo area."""
+
+def progress(text: str) -> None:
+    """Say how far the run has come, to a user who waits for it."""
+
+def remember(title: str, body: str = "", key: str | None = None, **properties: Any) -> None:
+    """Add a note to the skill's notebook, in place of any with the same key."""
+
+def recall() -> list[Entry]:
+    """The notes in the skill's notebook, oldest first. A note's key is its property KEY."""
+
+def forget(key: str) -> None:
+    """Remove the note with this key."""
+
+def learn(text: str, place: Entry, good: bool = True) -> None:
+    """Teach the ranking that this text belongs, or does not belong, in this place."""
+
+def retry(model: bool = True) -> None:
+    """On plan-denied: run the denied skill again, with the reason, and with or without a model."""
+
+def digest(text: str) -> str:
+    """A short hash of the text, fit for a key."""
+
+class Result:
+    """In a test: what came of `run`."""
+
+    edits: list[dict[str, Any]]
+    """The edits of all proposals. A target is a dict with "file" and "olp"."""
+    summary: list[str]
+    """Those edits in the gate's words."""
+    answers: list[Any]
+    """What was given to `answer`."""
+    notices: list[str]
+    """What was given to `notify`."""
+    signals: list[str]
+    """The kinds of the signals that were emitted."""
+    notes: list[str]
+    """The titles of the notes that were remembered."""
+    def text(self, name: str) -> str:
+        """A file's text as the first proposal would leave it."""
+
+class Judgement:
+    """In a test: what came of `judge`."""
+
+    verdict: str | None
+    """The strictest word of this skill's rules, or None if they said nothing."""
+    reasons: list[str]
+    """Their reasons."""
+
+def run(kind: str, entry: Entry | None = None, **fields: Any) -> Result:
+    """In a test: send a signal to this skill, with no model, and change nothing."""
+
+def judge(edits: list[Any], sure: bool = False) -> Judgement:
+    """In a test: put a plan to this skill's rules."""
