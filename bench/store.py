@@ -36,7 +36,7 @@ INDEX = "import sys; from org_agent.cli import main; sys.exit(main())"
 PARSE_BUFFER = """
 (with-temp-buffer
   (insert-file-contents (pop command-line-args-left))
-  (let ((org-inhibit-startup t)) (org-mode))
+  (org-mode)
   (let ((start (get-internal-run-time)))
     (org-element-parse-buffer)
     (princ (float-time (time-subtract (get-internal-run-time) start)))))
@@ -80,15 +80,20 @@ def typical(work: Callable[[], object], runs: int = 9) -> float:
     return median(cpu(work) for _ in range(runs))
 
 
-def index(tree: Path) -> tuple[float, float]:
-    """`org-agent index` with no cache, and again with nothing changed: medians of three."""
-    runs = []
-    for _ in range(3):
+def index(*folders: Path) -> list[list[float]]:
+    """For each folder: `org-agent index` with no cache, with nothing changed, and orgparse.
+
+    They take turns, so that a busy spell slows them alike; each is the median of three.
+    """
+    runs: dict[Path, list[list[float]]] = {folder: [] for folder in folders}
+    for folder in folders * 3:
         with tempfile.TemporaryDirectory() as scratch:
             places = {"XDG_CACHE_HOME": f"{scratch}/cache", "ORG_AGENT_HOME": f"{scratch}/home"}
-            command = (sys.executable, "-c", INDEX, "index", "--dir", tree)
-            runs.append((process(*command, **places)[0], process(*command, **places)[0]))
-    return median(cold for cold, _ in runs), median(warm for _, warm in runs)
+            ours, peer = ("-c", INDEX, "index", "--dir"), ("-c", ORGPARSE)
+            runs[folder].append(
+                [process(sys.executable, *each, folder, **places)[0] for each in (ours, ours, peer)]
+            )
+    return [list(map(median, zip(*times, strict=True))) for times in runs.values()]
 
 
 def edit(text: str, scratch: Path) -> tuple[float, float]:
@@ -117,22 +122,16 @@ def edit(text: str, scratch: Path) -> tuple[float, float]:
 
 def siblings(count: int) -> float:
     """Reading, indexing and querying one file of `count` siblings."""
-    text = trees.siblings(count)
-
-    def work() -> None:
-        store = Store(OrgSettings())
-        store.put("a.org", text)
-        store.index_words()
-        snapshot = store.snapshot()
-        assert len(snapshot.match("+home/TODO")) == count
-        assert snapshot.by_id("task-7")
-        assert snapshot.agenda(DAY, DAY)
-
-    def alone() -> float:
-        gc.collect()
-        return cpu(work)
-
-    return median(alone() for _ in range(5))
+    text, store = trees.siblings(count), Store(OrgSettings())
+    gc.collect()
+    start = time.process_time()
+    store.put("a.org", text)
+    store.index_words()
+    snapshot = store.snapshot()
+    assert len(snapshot.match("+home/TODO")) == count
+    assert snapshot.by_id("task-7")
+    assert snapshot.agenda(DAY, DAY)
+    return time.process_time() - start
 
 
 def resident(tree: Path, cache: Path, model: bool) -> dict[str, float]:
@@ -178,8 +177,7 @@ def in_own_process(tree: Path, model: bool) -> dict[str, float]:
 
 def measure(one: Path, ten: Path, scratch: Path, *, roam: bool, model: bool) -> list[bool]:
     report.header()
-    (cold_one, warm_one), (cold, warm) = index(one), index(ten)
-    peer_one, peer = (process(sys.executable, "-c", ORGPARSE, tree)[0] for tree in (one, ten))
+    (cold_one, warm_one, peer_one), (cold, warm, peer) = index(one, ten)
     results = [
         report.faster("cold index, the corpus; orgparse.load", cold_one, peer_one),
         report.faster("cold index, ten times; orgparse.load", cold, peer, 3),
@@ -194,13 +192,14 @@ def measure(one: Path, ten: Path, scratch: Path, *, roam: bool, model: bool) -> 
     (scratch / "large.org").write_text(text, "utf-8")
     parse = process(EMACS, "-Q", "--batch", "--eval", PARSE_BUFFER, scratch / "large.org")[1]
     outline, words = edit(text, scratch)
+    many, few = zip(*((siblings(20000), siblings(2000)) for _ in range(7)), strict=True)
     results += [
         report.faster(
             "patch and outline, 1 MB; org-element-parse-buffer", outline, float(parse), 20
         ),
         report.row("the first search after that patch", report.seconds(words)),
         report.growth("cold index, ten times; the corpus", cold, cold_one, 12),
-        report.growth("20,000 siblings; 2,000", siblings(20000), siblings(2000), 12),
+        report.growth("20,000 siblings; 2,000", median(many), median(few), 12),
     ]
     figures = in_own_process(ten, model=False)
     results.append(report.at_most("peak memory, ten times", figures.pop("MB"), 300, "MB"))

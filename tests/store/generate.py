@@ -3,6 +3,8 @@
 import random
 
 KEYS = ["ID", "A", "SIZE", "ÜBER", "A:B", "CATEGORY"]
+# Org shows a nil category as ???, and drops a nil that KEY+ adds to; the store keeps both.
+NEVER_NIL = ["CATEGORY", "A"]
 TAGS = ["work", "Work", "home", "@car", "a_b", "x#1", "50%", "café", "日本", "हिंदी", "ARCHIVE"]
 STATES = ["TODO", "DONE", "NEXT", "WAIT", "KILL", "todo", "TODOS", "ÉTÉ"]
 WORDS = ["Buy", "milk", "[1/2]", "[[https://e.org][a link]]", "a:b", "é", "🙂", "*bold*", "10"]
@@ -145,7 +147,7 @@ class Writer(random.Random):
             value = self.pick(
                 [" 1", " 2.5", "   two words ", " 0:30"], ["", " ", " nil", "\tx", " :y:"]
             )
-            value = value.replace("nil", "none") if key.upper() == "CATEGORY" else value
+            value = value.replace("nil", "none") if key.upper() in NEVER_NIL else value
             lines.append(
                 self.pick([f":{key}:{value}"] * 9, [f" :{key}:{value}"] * 8 + ["", "text"])
             )

@@ -27,6 +27,8 @@
   "Collect FUNCTION's value for each headline element, with point on it."
   (mapcan (lambda (file)
             (with-current-buffer (find-file-noselect file t)
+              ;; What Org parsed while it looked for #+STARTUP is stale.
+              (org-element-cache-reset)
               (org-element-map (org-element-parse-buffer 'headline) 'headline
                 (lambda (heading)
                   (goto-char (org-element-property :begin heading))

@@ -12,7 +12,7 @@ from store.oracle import holding, loaded, write
 NOTES = """\
 * Café in Łódź
 * 東京で会議をする
-* Ёлка und Straße, Αθήνα
+* «Ёлка» und Straße—Αθήνα
 * Brake pads :bike:
 * Garage
 The brake is fine; buy a pad.

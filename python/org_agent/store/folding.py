@@ -1,4 +1,8 @@
-"""Text as the word index sees it: no accents, and a word for each character of unspaced scripts."""
+"""Text as the word index sees it.
+
+It has no accents and no punctuation beyond ASCII, and in scripts without spaces each character
+is a word.
+"""
 
 import re
 import unicodedata
@@ -6,6 +10,7 @@ from functools import lru_cache
 
 MAX_QUERY_WORDS = 64
 
+_WORD = re.compile(r"[0-9a-z\x80-\U0010ffff]+")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 # Accents, and the optional vowel points of Hebrew and Arabic.  Other marks are part of a letter.
 _ACCENTS = re.compile("[\xad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\ufe00-\ufe0f]")
@@ -23,7 +28,9 @@ def fold(text: str) -> str:
 @lru_cache(maxsize=16384)
 def _fold_run(run: str) -> str:
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", run).casefold())
-    return _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFC", bare).translate(_LETTERS))
+    letters = unicodedata.normalize("NFC", bare).translate(_LETTERS)
+    kept = "".join(each if unicodedata.category(each)[0] in "LNM" else " " for each in letters)
+    return _UNSPACED.sub(r" \g<0> ", kept)
 
 
 def phrases(query: str) -> tuple[list[str], list[str]]:
@@ -33,8 +40,7 @@ def phrases(query: str) -> tuple[list[str], list[str]]:
     """
     exact, partial = [], []
     for quoted, bare in re.findall(r'"([^"]+)"|([^\s"]+)', query[:10000]):
-        kept = (c if unicodedata.category(c)[0] in "LNM" else " " for c in fold(quoted or bare))
-        words = "".join(kept).lower().split()
+        words = _WORD.findall(fold(quoted or bare).lower())
         if not words:
             continue
         exact.append(" ".join(words))

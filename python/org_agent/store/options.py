@@ -30,14 +30,13 @@ class Options:
         self._settings, self._setups = settings, setups
         self._values: dict[str, list[str]] = defaultdict(list)
         self.setup_files: list[str] = []
-        own = list(_keywords(data))
+        own = list(_keywords(data, _section_start(settings)))
         self._collect(own, (name,))
         values = self._values
 
         self.title = " ".join(value for key, value in own if key == "TITLE").strip()
-        self.file_tags = distinct(
-            tag for word in self._words("FILETAGS") for tag in word.split(":") if tag
-        )
+        tags = [tag for word in self._words("FILETAGS") for tag in word.split(":") if tag]
+        self.file_tags = distinct(reversed(tags))[::-1]
         lines = values["TYP_TODO"] + values["TODO"] + values["SEQ_TODO"]
         sequences = tuple(tuple(_WORD.findall(line)) for line in lines)
         self.todo_keywords, self.done_keywords = _states(sequences or settings.todo_keywords)
@@ -114,14 +113,22 @@ def _setup_keywords(text: str) -> list[tuple[str, str]]:
     return list(_keywords(text.encode(errors="replace")))
 
 
-def _keywords(data: bytes) -> Iterator[tuple[str, str]]:
+def _section_start(settings: OrgSettings) -> re.Pattern[bytes]:
+    """Matches a heading, but not an inline task: a block may run across one of those."""
+    if not settings.inline_task_level:
+        return _HEADING
+    level = settings.inline_task_level - 1
+    return re.compile(rb"\n\*{1,%d} " % max(1, 2 * level - 1 if settings.odd_levels else level))
+
+
+def _keywords(data: bytes, heading: re.Pattern[bytes] = _HEADING) -> Iterator[tuple[str, str]]:
     """The keyword lines, outside verbatim blocks, of each section that mentions a setting."""
     end = 0
     while mention := _MENTION.search(data, end):
         start = mention.start()
-        while (start := data.rfind(b"\n*", end, start)) >= 0 and not _HEADING.match(data, start):
+        while (start := data.rfind(b"\n*", end, start)) >= 0 and not heading.match(data, start):
             pass
-        following = _HEADING.search(data, mention.end())
+        following = heading.search(data, mention.end())
         start, end = max(start, end), following.start() if following else len(data)
         section = data[start:end].decode()
         spans = verbatim_spans(section)

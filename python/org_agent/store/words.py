@@ -31,10 +31,11 @@ _SCHEMA = (
     """CREATE TABLE files (
         id INTEGER PRIMARY KEY, name BLOB UNIQUE, signature TEXT, encrypted INTEGER,
         keys BLOB, rows BLOB)""",
-    """CREATE VIRTUAL TABLE words USING fts5(title, tags, body,
-        tokenize = "porter unicode61 remove_diacritics 0 categories 'L* N* M*'")""",
+    # After `fold`, every character beyond ASCII is part of a word, so the quickest tokenizer does.
+    "CREATE VIRTUAL TABLE words USING fts5(title, tags, body, tokenize = 'porter ascii')",
     "INSERT INTO words (words, rank) VALUES ('rank', 'bm25(5, 2, 1)')",
     "INSERT INTO words (words, rank) VALUES ('hashsize', 16777216)",
+    "INSERT INTO words (words, rank) VALUES ('automerge', 12)",
     f"PRAGMA user_version = {VERSION}",
 )
 
