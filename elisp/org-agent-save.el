@@ -17,7 +17,8 @@
 
 (cl-defstruct (org-agent-debt (:constructor org-agent-debt--make) (:copier nil))
   "The buffer LOSER waits for TEXT to be saved in the file GAINER."
-  plan loser gainer coding text)
+  plan loser gainer coding text
+  (stranded nil :documentation "Whether the gainer's buffer was given up unsaved."))
 
 (defvar org-agent-save--debts nil
   "The debts that are not yet paid.")
@@ -187,9 +188,13 @@ For another buffer, which a hook writes, pass ARGUMENTS on to Emacs."
   "Return the debts for which BUFFER waits."
   (seq-filter (lambda (debt) (eq (org-agent-debt-loser debt) buffer)) org-agent-save--debts))
 
+(defun org-agent-save--creditor (debt)
+  "Return the buffer whose saving would pay DEBT, or nil."
+  (and (not (org-agent-debt-stranded debt)) (get-file-buffer (org-agent-debt-gainer debt))))
+
 (defun org-agent-save--saved ()
   "Note that the current buffer is now as its file."
-  (org-agent-save--forgive (lambda (debt) (or (equal (org-agent-debt-gainer debt) buffer-file-name)
+  (org-agent-save--forgive (lambda (debt) (or (eq (org-agent-save--creditor debt) (current-buffer))
                                               (eq (org-agent-debt-loser debt) (current-buffer)))))
   (setq org-agent-save--due (assq-delete-all (current-buffer) org-agent-save--due))
   (org-agent-save-watch 'stop)
@@ -201,9 +206,7 @@ For another buffer, which a hook writes, pass ARGUMENTS on to Emacs."
         freed)
     (while (setq freed (seq-find (lambda (buffer)
                                    (seq-some (lambda (debt)
-                                               (not (memq (get-file-buffer
-                                                           (org-agent-debt-gainer debt))
-                                                          stuck)))
+                                               (not (memq (org-agent-save--creditor debt) stuck)))
                                              (org-agent-save--debts-of buffer)))
                                  stuck))
       (setq stuck (remq freed stuck)))
@@ -211,8 +214,7 @@ For another buffer, which a hook writes, pass ARGUMENTS on to Emacs."
     (let ((buffer (car stuck)) seen)
       (while (and buffer (not (memq buffer seen)))
         (push buffer seen)
-        (setq buffer (get-file-buffer
-                      (org-agent-debt-gainer (car (org-agent-save--debts-of buffer))))))
+        (setq buffer (org-agent-save--creditor (car (org-agent-save--debts-of buffer)))))
       (car (org-agent-save--debts-of buffer)))))
 
 (defun org-agent-save-due (&optional written)
@@ -260,7 +262,11 @@ WRITTEN is called after each write to the disk."
           (message "org-agent: %s" problem))))))
 
 (defun org-agent-save--reverted ()
-  "Forget the debts of the current buffer, which has what it lost again."
+  "Note that the unsaved text of the current buffer is given up.
+Its file has what it lost, but will never get what it gained."
+  (dolist (debt org-agent-save--debts)
+    (when (eq (org-agent-save--creditor debt) (current-buffer))
+      (setf (org-agent-debt-stranded debt) t)))
   (org-agent-save--forgive (lambda (debt) (eq (org-agent-debt-loser debt) (current-buffer)))))
 
 (defun org-agent-save-watch (&optional stop)

@@ -12,6 +12,9 @@
 (require 'org-agent-apply)
 (require 'org-agent-undo)
 
+;; Loading Org's link types takes longer than most of these tests.
+(setq org-modules nil gc-cons-threshold 50000000)
+
 (defvar fixture-count 0)
 
 (defun fixture-write (name text &optional coding)

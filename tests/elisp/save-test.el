@@ -66,6 +66,16 @@
     (save "p.org")
     (should (equal (fixture-text "p.org") "\ufeff* P!\r\n* A\r\nbody\r\n"))))
 
+(ert-deftest a-gainer-that-was-reverted-does-not-release-the-loser ()
+  (with-tree ("in.org" "* A\n" "p.org" "* P\n")
+    (fixture-type "p.org" "P" "!")
+    (fixture-apply '(refile "in.org::A" :to "p.org"))
+    (with-current-buffer (org-agent-visit "p.org") (revert-buffer t t))
+    (always-on-disk '("* A")
+      (fixture-type "p.org" "P" "?" 'save)
+      (save "in.org"))
+    (should (equal (fixture-buffer-text "p.org") "* P?\n\n* A\n"))))
+
 (ert-deftest undo-while-the-loser-waits-restores-both ()
   (with-tree ("in.org" "* A\n" "p.org" "* P\n")
     (fixture-type "p.org" "P" "!")
