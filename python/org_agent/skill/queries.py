@@ -1,5 +1,6 @@
 """`org`: the read-only tree that a skill queries. Every entry passes through its sight."""
 
+import datetime as dt
 from datetime import datetime
 from typing import Any
 
@@ -9,18 +10,20 @@ from org_agent.decide import anchors
 from org_agent.decide.verdicts import Denied
 from org_agent.plans import Target
 from org_agent.services import Services
+from org_agent.skill import integrity, selection
 from org_agent.skill.sandbox import Exposed
 from org_agent.skill.sight import EntryView, Sight, entry_of
 from org_agent.store import Entry
 
 
 class OrgView(Exposed):
-    """interface.pyi describes each name."""
+    """interface/org.pyi describes each name."""
 
-    LAZY = ("files", "agenda_files", "notes_file")
+    LAZY = ("files", "agenda_files", "notes_file", "stuck_projects")
     METHODS = (
-        *("backlinks", "date", "dates", "duplicates", "find", "history", "is_roam", "match"),
-        *("places", "related", "search", "tags"),
+        *("agenda", "backlinks", "broken_links", "count", "date", "dates", "duplicates", "find"),
+        *("grep", "history", "is_roam", "match", "places", "related", "search", "shared_ids"),
+        "tags",
     )
 
     def __init__(self, sight: Sight, services: Services, now: datetime) -> None:
@@ -29,8 +32,7 @@ class OrgView(Exposed):
 
     @property
     def files(self) -> list[EntryView]:
-        documents = self._snapshot.documents.items()
-        return self._sight.views(d.root for name, d in documents if not name.startswith("home:"))
+        return self._sight.views(d.root for d in selection.user_documents(self._sight))
 
     @property
     def agenda_files(self) -> list[EntryView]:
@@ -40,6 +42,11 @@ class OrgView(Exposed):
     @property
     def notes_file(self) -> EntryView | None:
         return self.find({"file": self._settings.notes_file or ""})
+
+    @property
+    def stuck_projects(self) -> list[EntryView] | None:
+        setting = self._settings.stuck_projects
+        return self._sight.views(selection.stuck(self._sight, setting)) if setting else None
 
     def is_roam(self, entry: EntryView) -> bool:
         """An org-roam note: a file with an ID in org-roam's folder."""
@@ -53,9 +60,66 @@ class OrgView(Exposed):
         except Denied:
             return None
 
-    def match(self, query: str, files: list[EntryView] | None = None) -> list[EntryView]:
-        names = None if files is None else [entry_of(file).file for file in files]
-        return self._sight.views(self._snapshot.match(query, names))
+    def match(
+        self,
+        query: str,
+        files: list[EntryView] | None = None,
+        *,
+        having: str | None = None,
+        lacking: str | None = None,
+        order: str | None = None,
+        limit: int | None = None,
+    ) -> list[EntryView]:
+        found = selection.select(self._sight, query, _names(files), having, lacking)
+        if order:
+            found = selection.ordered(self._sight, found, order)
+        return self._sight.views(found[:limit])
+
+    def count(
+        self,
+        query: str,
+        files: list[EntryView] | None = None,
+        *,
+        having: str | None = None,
+        lacking: str | None = None,
+    ) -> int:
+        return len(selection.select(self._sight, query, _names(files), having, lacking))
+
+    def grep(self, pattern: str, files: list[EntryView] | None = None) -> list[EntryView]:
+        documents = selection.user_documents(self._sight)
+        if files is not None:
+            documents = iter(dict.fromkeys(entry_of(file).document for file in files))
+        return self._sight.views(selection.grep(self._sight, pattern, documents))
+
+    def agenda(self, day: dt.date) -> list[dict[str, Any]]:
+        if not isinstance(day, dt.date) or isinstance(day, datetime):
+            raise TypeError(f"the agenda needs a date, not {type(day).__name__}")
+        items = self._snapshot.agenda(day, self._now.date())
+        shown = [item for item in items if self._sight.shows(item.entry)]
+        # When a private appointment takes place is as private as its title.
+        self._sight.read_private |= any(item.entry.private for item in shown)
+        return [
+            {
+                "entry": self._sight.view(item.entry),
+                "kind": item.kind,
+                "start": item.start and datetime.combine(day, item.start),
+                "end": item.end and datetime.combine(day, item.end),
+                "days": item.days,
+                "habit": item.habit,
+            }
+            for item in shown
+        ]
+
+    def broken_links(self) -> list[dict[str, Any]]:
+        found = list(integrity.broken_links(self._sight))
+        self._sight.read_private |= any(entry.private for entry, _, _ in found)
+        return [
+            {**link._asdict(), "entry": self._sight.view(entry), "missing": missing}
+            for entry, link, missing in found
+        ]
+
+    def shared_ids(self) -> list[list[EntryView]]:
+        return list(map(self._sight.views, integrity.shared_ids(self._sight)))
 
     def backlinks(self, entry: EntryView) -> list[EntryView]:
         return self._sight.views(self._snapshot.backlinks(entry_of(entry)))
@@ -133,3 +197,7 @@ class OrgView(Exposed):
             clocked=entry_of(clocked) if clocked else None,
             now=self._now,
         )
+
+
+def _names(files: list[EntryView] | None) -> list[str] | None:
+    return None if files is None else [entry_of(file).file for file in files]

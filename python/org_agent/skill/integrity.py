@@ -1,0 +1,73 @@
+"""Links that lead nowhere, and IDs that lead to more than one place."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from os.path import lexists
+
+from org_agent.skill.selection import user_documents
+from org_agent.skill.sight import Sight
+from org_agent.store import Document, Entry, Snapshot
+from org_agent.store.links import Link
+from org_agent.store.syntax import without_cookies
+
+_MAYBE_ID = re.compile(rb":[Ii][Dd]\+?:[ \t]")
+_MAYBE_LINK = re.compile(rb"\[\[(?!https?:)|id:|file(?:\+\w+)?:")
+
+
+def shared_ids(sight: Sight) -> list[list[Entry]]:
+    groups = ([*filter(sight.shows, group)] for group in _ids(user_documents(sight)).values())
+    return [group for group in groups if len(group) > 1]
+
+
+def broken_links(sight: Sight) -> Iterator[tuple[Entry, Link, str]]:
+    """Each with what is missing. A link to what the sight hides is neither broken nor shown."""
+    ids = _ids(iter(sight.snapshot.documents.values()))
+    for document in user_documents(sight):
+        for entry in filter(sight.shows, _holders(document, _MAYBE_LINK)):
+            for link in dict.fromkeys(entry.links):
+                missing = _missing(link, entry, sight.snapshot, ids)
+                if missing and not (sight.public and sight.leads_to_secret(link, entry)):
+                    yield entry, link, missing
+
+
+def _holders(document: Document, pattern: re.Pattern[bytes]) -> list[Entry]:
+    starts = (found.start() for found in pattern.finditer(document.data))
+    return list(dict.fromkeys(map(document.at_byte, starts)))
+
+
+def _ids(documents: Iterator[Document]) -> dict[str, list[Entry]]:
+    ids: dict[str, list[Entry]] = {}
+    for document in documents:
+        for entry in _holders(document, _MAYBE_ID):
+            if entry.id:
+                ids.setdefault(entry.id, []).append(entry)
+    return ids
+
+
+def _missing(
+    link: Link, source: Entry, snapshot: Snapshot, ids: Mapping[str, object]
+) -> str | None:
+    if link.type == "id":
+        return None if link.path in ids else "id"
+    if link.type != "file" or not link.path or re.search(r"[\0*?$]", link.path):
+        return None
+    settings = snapshot.settings
+    here = settings.path(source.file)
+    path = posixpath.normpath(posixpath.join(here.parent, posixpath.expanduser(link.path)))
+    name = settings.name(path)
+    if document := snapshot.documents.get(name):
+        return None if _has_heading(document, link.search or "") else "heading"
+    if not path.startswith(settings.folders) or lexists(path):
+        return None
+    # A kernel that cannot see the disk knows only of the files that the store would hold.
+    return "file" if settings.reads(name) or lexists(here) else None
+
+
+def _has_heading(document: Document, search: str) -> bool:
+    words = " ".join(without_cookies(search[1:]).casefold().split())
+    if search.startswith("*"):
+        return words in document.first_with_title
+    if search.startswith("#"):
+        return any(e.properties.get("CUSTOM_ID", "").casefold() == words for e in document.entries)
+    return True

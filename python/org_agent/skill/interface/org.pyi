@@ -1,0 +1,189 @@
+import datetime as _dt
+from typing import Any
+
+class Entry:
+    """A heading, or a whole file. Two values for one entry are equal.
+
+    Reading the words of a private entry makes all that the run produces private. Its `level`,
+    `line`, `todo`, `done`, `priority`, `private`, `archived` and `hash` are not words.
+    """
+
+    level: int
+    """The depth of the heading; 0 for a file."""
+    line: int
+    """The line of the heading; 0 for a file."""
+    todo: str | None
+    """The keyword, such as TODO or DONE."""
+    done: bool
+    """Whether the keyword is one of those that finish a task."""
+    priority: str | None
+    """The letter in [#A], if one is written."""
+    private: bool
+    """Whether a private tag or path covers it."""
+    archived: bool
+    """Whether it is under an ARCHIVE tag or in an archive file."""
+    title: str
+    """The heading without keyword, priority and tags. For a file, its #+TITLE or its name."""
+    file: str
+    """The file's name: relative to the Org directory, absolute, or starting with home:."""
+    tags: list[str]
+    """Its own tags."""
+    all_tags: list[str]
+    """Its own tags and those that it inherits."""
+    scheduled: str | None
+    """As written, such as <2031-03-05 Wed 09:00 +1w>."""
+    deadline: str | None
+    """As written, with its brackets."""
+    closed: str | None
+    """As written, with its brackets."""
+    body: str
+    """Its own text after the heading, the planning line and the properties."""
+    category: str
+    """What the agenda shows it under."""
+    id: str | None
+    """Its ID property; for a Denote note, its identifier."""
+    properties: dict[str, str]
+    """Its own properties, with the keys in upper case."""
+    parent: Entry
+    """The entry above it. Above a top heading is its file, and above a file is None."""
+    children: list[Entry]
+    """The entries right under it."""
+    olp: list[str]
+    """The titles from the top of the file down to it, without statistics cookies."""
+    label: str
+    """The file and the titles, as the user is told of a place."""
+    hash: str
+    """Changes when the user edits its own text, but not with its log or its cookies."""
+    keywords: dict[str, list[str]]
+    """The keywords of its file, under "open" and "done"."""
+    timestamps: list[str]
+    """Those of its title, properties and body, as written; not those of planning or clocks."""
+    links: list[dict[str, Any]]
+    """Each has "type" (id, file, https, fuzzy, ...), "path", "search" and "description"."""
+    checkboxes: list[dict[str, Any]]
+    """Each has "line", "text", "state" (a space, X or -) and "indent"."""
+    clocks: list[dict[str, Any]]
+    """Each has "start" and "end", as datetimes. A clock that still runs ends at None."""
+    state_changes: list[dict[str, Any]]
+    """Each logged change of keyword has "new", "old" and "when", a datetime."""
+    reschedules: list[dict[str, Any]]
+    """Each logged change of date has "kind" (scheduled or deadline), "was", "when", "removed"."""
+
+    def get(self, key: str) -> str | None:
+        """A property, inherited if the user's settings say so."""
+
+    def matches(self, query: str) -> bool:
+        """Whether it fits a query in Org's match syntax."""
+
+    def subtree(self) -> list[Entry]:
+        """The entry itself, then all below it."""
+
+class Org:
+    """The user's tree, read-only. A run that may reach a remote model finds no private entry.
+
+    Each entry that a query returns costs time, so in a large tree let the query do the
+    filtering.
+    """
+
+    files: list[Entry]
+    """Every file, archives included, but not the agent's own."""
+    agenda_files: list[Entry]
+    """The files of org-agenda-files."""
+    notes_file: Entry | None
+    """The file of org-default-notes-file, if it exists."""
+    stuck_projects: list[Entry] | None
+    """What is stuck by the user's org-stuck-projects; None if they have not set it."""
+
+    def find(self, target: dict[str, Any]) -> Entry | None:
+        """The one entry with {"id": ...}, or at {"file": ..., "olp": [titles]}."""
+
+    def match(
+        self,
+        query: str,
+        files: list[Entry] | None = None,
+        *,
+        having: str | None = None,
+        lacking: str | None = None,
+        order: str | None = None,
+        limit: int | None = None,
+    ) -> list[Entry]:
+        """The headings that fit a query in Org's match syntax, by default in the agenda files.
+
+        Some heading below each must fit the query `having`, and none the query `lacking`.
+        `order` is a property to sort by as text, such as DEADLINE, or -DEADLINE for the
+        reverse; entries without it come last.
+        """
+
+    def count(
+        self,
+        query: str,
+        files: list[Entry] | None = None,
+        *,
+        having: str | None = None,
+        lacking: str | None = None,
+    ) -> int:
+        """How many headings `match` would give."""
+
+    def grep(self, pattern: str, files: list[Entry] | None = None) -> list[Entry]:
+        """The entries whose own text holds a Python regexp, by default in all files.
+
+        The text starts with the heading line, and ^ and $ match at each line.
+        """
+
+    def agenda(self, day: _dt.date) -> list[dict[str, Any]]:
+        """What Org's agenda shows for a day. What is late or ahead shows on today alone.
+
+        Each item has "entry", "kind" (scheduled, deadline or timestamp), "start" and "end"
+        (datetimes, or None), "days" (late if positive, ahead if negative) and "habit".
+        """
+
+    def backlinks(self, entry: Entry) -> list[Entry]:
+        """The entries that link to this one."""
+
+    def broken_links(self) -> list[dict[str, Any]]:
+        """The id: and file: links that lead nowhere. Files outside the tree are not judged.
+
+        Each has the fields of a link, its "entry", and what is "missing": id, file or heading.
+        """
+
+    def shared_ids(self) -> list[list[Entry]]:
+        """For each ID that several entries have, those entries."""
+
+    def search(self, text: str, limit: int = 10) -> list[Entry]:
+        """Entries by words and by meaning, best first."""
+
+    def related(self, entry: Entry, limit: int = 10) -> list[Entry]:
+        """The entries most like this one."""
+
+    def places(
+        self,
+        subject: Entry | str,
+        limit: int = 5,
+        origin: Entry | None = None,
+        clocked: Entry | None = None,
+    ) -> dict[str, Any]:
+        """Where something could be filed: "places", and whether the first is "confident".
+
+        Each place has its "entry", a "score" and the "neighbour" there that explains it.
+        """
+
+    def duplicates(self, subject: Entry | str) -> list[Entry]:
+        """Up to three entries that seem to say the same."""
+
+    def tags(self, subject: Entry | str) -> list[str]:
+        """Up to three of the user's own tags that would suit it."""
+
+    def dates(self, text: str, now: _dt.datetime | None = None) -> dict[str, str | None]:
+        """The dates that a note means, as an edit takes them: "scheduled" and "deadline".
+
+        "scheduled_words" and "deadline_words" are the words that said so.
+        """
+
+    def date(self, words: str, now: _dt.datetime | None = None) -> str | None:
+        """Words that are known to be a date, such as "Friday 3pm", as an edit takes them."""
+
+    def is_roam(self, entry: Entry) -> bool:
+        """Whether it is in an org-roam note."""
+
+    def history(self, hours: float) -> list[dict[str, Any]]:
+        """The journal's recent plans: "time", "skill", "result", "approved" and "edits"."""

@@ -1,0 +1,89 @@
+"""Narrow the tree on the host, since each entry that crosses into the sandbox has a cost.
+
+An entry that the sight does not show has no say in any result: it is not counted, and
+nothing is chosen or left out because it lies below.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from org_agent.skill.sight import Sight
+from org_agent.store import Document, Entry
+from org_agent.store.regexp import RegexpError, emacs_regexp
+from org_agent.store.settings import HOME, StuckProjects
+from org_agent.store.special import property_reader
+
+MOST_PATTERN = 10_000
+
+
+def user_documents(sight: Sight) -> Iterator[Document]:
+    """Every document but the agent's own."""
+    return (d for name, d in sight.snapshot.documents.items() if not name.startswith(HOME))
+
+
+def select(
+    sight: Sight,
+    query: str,
+    names: Sequence[str] | None = None,
+    having: str | None = None,
+    lacking: str | None = None,
+) -> list[Entry]:
+    found = list(filter(sight.shows, sight.snapshot.match(query, names)))
+    for below, wanted in ((having, True), (lacking, False)):
+        if below is not None:
+            parents = [entry.file for entry in found if entry.children]
+            above = _above(select(sight, below, parents))
+            found = [entry for entry in found if (entry in above) == wanted]
+    return found
+
+
+def ordered(sight: Sight, entries: Iterable[Entry], order: str) -> list[Entry]:
+    read = property_reader(order.removeprefix("-").upper(), sight.snapshot.settings)
+    values = {entry: read(entry) or "" for entry in entries}
+    known = sorted(filter(values.get, values), key=values.__getitem__, reverse=order[0] == "-")
+    return known + [entry for entry, value in values.items() if not value]
+
+
+def grep(sight: Sight, pattern: str, documents: Iterable[Document]) -> Iterator[Entry]:
+    if len(pattern) > MOST_PATTERN:
+        raise ValueError(f"a regexp has at most {MOST_PATTERN:,} characters; shorten it")
+    try:
+        search = re.compile(pattern, re.MULTILINE).search
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"{pattern!r} is not a Python regexp: {error}") from None
+    for document in documents:
+        for entry in (document.root, *document.entries):
+            if not entry.encrypted and sight.shows(entry):
+                # In a public run the words of a link to a private entry are not there to find.
+                text = sight.text(entry.text, entry) if sight.public else entry.text
+                if search(text):
+                    yield entry
+
+
+def stuck(sight: Sight, setting: StuckProjects) -> list[Entry]:
+    """As org-agenda-list-stuck-projects: nothing in the subtree shows a sign of life."""
+    try:
+        pattern = emacs_regexp(setting.regexp, fold=False) if setting.regexp.strip() else None
+    except RegexpError as error:
+        raise ValueError(f"the regexp in org-stuck-projects cannot be used: {error}") from None
+
+    def moves(entry: Entry) -> bool:
+        is_open = entry.todo and not entry.done
+        return bool(
+            (is_open if "*" in setting.keywords else entry.todo in setting.keywords)
+            or (entry.tags if "*" in setting.tags else set(entry.tags) & set(setting.tags))
+            or (pattern and not entry.encrypted and pattern.search(entry.text))
+        )
+
+    projects = select(sight, setting.match)
+    return [each for each in projects if not any(map(moves, filter(sight.shows, each.subtree())))]
+
+
+def _above(entries: Iterable[Entry]) -> set[Entry]:
+    above: set[Entry] = set()
+    for entry in entries:
+        parent = entry.parent
+        while parent and parent not in above:
+            above.add(parent)
+            parent = parent.parent
+    return above
