@@ -22,7 +22,7 @@ from org_agent.skill.source import Block, SkillError
 
 SECONDS = 10.0
 MEGABYTES = 256
-_LIMITS: ResourceLimits = {
+LIMITS: ResourceLimits = {
     "max_feed_duration_secs": SECONDS,
     "max_memory": MEGABYTES << 20,
     "max_suspensions": 200_000,
@@ -108,7 +108,7 @@ class Sandbox:
         """Run the program and give the value of the expression `call`, or raise SkillError."""
         try:
             with self.pool.checkout(
-                limits=_LIMITS, os_policy={"datetime": now.astimezone(), "sleep": "zero"}
+                limits=LIMITS, os_policy={"datetime": now.astimezone(), "sleep": "zero"}
             ) as session:
                 return session.feed_run(
                     f"{program.code}\n{call}",

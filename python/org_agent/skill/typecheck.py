@@ -1,12 +1,13 @@
 """Check a skill's code against the interface before it runs."""
 
+import builtins
 import re
 from functools import cache
 from pathlib import Path
 
 from pydantic_monty import MontyError, MontyTypingError
 
-from org_agent.skill.sandbox import Program, Sandbox
+from org_agent.skill.sandbox import LIMITS, Program, Sandbox
 from org_agent.skill.source import SkillError
 
 _ANNOTATED = {"propose": "Event", "trigger": "Event", "verify": "Plan"}
@@ -16,13 +17,12 @@ _FINDING = re.compile(r"^.*?:(\d+):\d+: error\[([\w-]+)\] (.*)", re.MULTILINE)
 # what a list holds; only what is wrong for certain stops a skill.
 _CERTAIN = {
     "call-non-callable",
+    "import-not-found",
     "invalid-syntax",
     "missing-argument",
     "too-many-positional-arguments",
     "unknown-argument",
-    "unresolved-attribute",
     "unresolved-import",
-    "unresolved-reference",
     "unsupported-operator",
 }
 
@@ -44,13 +44,21 @@ def typecheck(sandbox: Sandbox, program: Program) -> None:
     code += "\n_end_of_the_check"
     try:
         with sandbox.pool.checkout(
-            type_check=True, type_check_stubs=stubs(), type_check_format="concise"
+            limits=LIMITS, type_check=True, type_check_stubs=stubs(), type_check_format="concise"
         ) as session:
             session.feed_run(code)
     except MontyTypingError as error:
         for line, kind, message in _FINDING.findall(error.display()):
-            doubt = "in union" in message or "|" in message or "_end_of_the_check" in message
-            if kind in _CERTAIN and not doubt:
+            if _is_certain(kind, message):
                 raise SkillError(*program.place(int(line)), message) from None
     except MontyError as error:
         raise program.fault(error) from None
+
+
+def _is_certain(kind: str, message: str) -> bool:
+    if name := re.match(r"Name `(\w+)` used", message):
+        # The sandbox has built-in functions, such as map, that its checker has not heard of.
+        return name[1] != "_end_of_the_check" and not hasattr(builtins, name[1])
+    if kind == "unresolved-attribute":
+        return "in union" not in message
+    return kind in _CERTAIN and " | " not in message
