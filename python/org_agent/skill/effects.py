@@ -24,6 +24,7 @@ class Option:
     place: Mapping[str, Any]
     label: str
     why: str = ""
+    private: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,11 +93,7 @@ class Effects:
         memo: str = "",
         asks: bool = False,
     ) -> _Proposed:
-        places = tuple(
-            Option(plain(x["entry"]), label(entry_of(x["entry"])), str(x.get("why") or ""))
-            for x in options or ()
-        )
-        self.sight.read_private |= any(entry_of(x["entry"]).private for x in options or ())
+        places = tuple(_option(each["entry"], each.get("why")) for each in options or ())
         plan = read_plan({"why": why, "edits": plain(edits)})
         return _Proposed(Proposal(plan, places, bool(sure), str(memo), bool(asks)))
 
@@ -132,6 +129,11 @@ class Effects:
 
     def retry(self, model: bool = True) -> None:
         _add(self.retries, bool(model))
+
+
+def _option(view: EntryView, why: Any) -> Option:
+    entry = entry_of(view)
+    return Option(plain(view), label(entry), str(why or ""), entry.private)
 
 
 def _add(collected: list[Any], effect: Any) -> None:
