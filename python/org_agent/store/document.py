@@ -129,7 +129,7 @@ class Document:
 
     def at_byte(self, offset: int) -> Entry:
         """The entry whose own text holds `data[offset]`."""
-        index = bisect_right(self.entries, offset, key=attrgetter("start"))
+        index = bisect_right(self._starts, offset)
         return self.entries[index - 1] if index else self.root
 
     def by_id(self, id: str) -> Sequence[Entry]:
@@ -161,6 +161,10 @@ class Document:
     @cached_property
     def first_with_title(self) -> Mapping[str, Entry]:
         return links.first_with_title(self)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [entry.start for entry in self.entries]
 
     @cached_property
     def _id_words(self) -> frozenset[str]:

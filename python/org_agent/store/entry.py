@@ -28,24 +28,18 @@ class Scope(NamedTuple):
     archived: bool
 
 
-class _Head(NamedTuple):
-    """What lies between the heading line and the body."""
-
-    planning: Mapping[str, str | None]
-    properties: Mapping[str, str]
-    adding: frozenset[str]
-
-
 _NOTHING: Mapping[str, str] = MappingProxyType({})
-_BARE = _Head(_NOTHING, _NOTHING, frozenset())
+_NO_KEYS: frozenset[str] = frozenset()
 
 
 class Entry:
     """Never changed once its document has made it.  Entries are equal only to themselves."""
 
     __slots__ = (
+        "_adding",
         "_body_start",
-        "_head",
+        "_planning",
+        "_properties",
         "children",
         "commented",
         "document",
@@ -78,7 +72,10 @@ class Entry:
     scope: Scope
     start: int  # The own text is document.data[start:end].
     end: int
-    _head: _Head
+    # Plain dictionaries of strings, which the garbage collector need not follow.
+    _planning: Mapping[str, str | None]
+    _properties: Mapping[str, str]
+    _adding: frozenset[str]
     _body_start: int
 
     def __repr__(self) -> str:
@@ -122,19 +119,19 @@ class Entry:
 
     @property
     def scheduled(self) -> str | None:
-        return self._read_head().planning.get("SCHEDULED")
+        return self._read_head()._planning.get("SCHEDULED")
 
     @property
     def deadline(self) -> str | None:
-        return self._read_head().planning.get("DEADLINE")
+        return self._read_head()._planning.get("DEADLINE")
 
     @property
     def closed(self) -> str | None:
-        return self._read_head().planning.get("CLOSED")
+        return self._read_head()._planning.get("CLOSED")
 
     @property
     def properties(self) -> Mapping[str, str]:
-        return self._read_head().properties
+        return MappingProxyType(self._read_head()._properties)
 
     @property
     def id(self) -> str | None:
@@ -162,7 +159,7 @@ class Entry:
     def timestamps(self) -> tuple[Timestamp, ...]:
         """Those of the title, the properties and the body; not of planning or clock lines."""
         text = self._open_text()
-        if self.parent and self._read_head().planning:
+        if self.parent and self._read_head()._planning:
             start = text.find("\n") + 1
             text = text[:start] + text[read_planning(text, start)[1] :]
         return details.timestamps(text)
@@ -221,19 +218,18 @@ class Entry:
         values = []
         for entry in self.lineage():
             head = entry._read_head()
-            if key in head.properties:
-                values.append(head.properties[key])
-                if key not in head.adding:
+            if key in head._properties:
+                values.append(head._properties[key])
+                if key not in head._adding:
                     break
         else:
             values += [] if default is None else [default]
         return " ".join(reversed(values)) if values else None
 
-    def _read_head(self) -> _Head:
-        try:
-            return self._head
-        except AttributeError:
-            pass
+    def _read_head(self) -> Entry:
+        """Read what lies between the heading line and the body, once."""
+        if hasattr(self, "_body_start"):
+            return self
         text = self.text
         planning: Mapping[str, str | None] = _NOTHING
         if self.parent:
@@ -241,11 +237,7 @@ class Entry:
             drawer = read_drawer(text, end)
         else:
             drawer, end = read_drawer(text, after_top_comments(text)), 0
-        head = _BARE._replace(planning=planning) if planning else _BARE
-        if drawer:
-            values, adding, end = drawer
-            head = _Head(planning or _NOTHING, MappingProxyType(values), adding or _BARE.adding)
-        # Another thread that finds the head must find the start of the body too.
-        self._body_start = end
-        self._head = head
-        return head
+        self._properties, adding, end = drawer or (_NOTHING, _NO_KEYS, end)
+        self._planning, self._adding = planning or _NOTHING, adding or _NO_KEYS
+        self._body_start = end  # Last: it tells other threads that the rest is there.
+        return self
