@@ -28,7 +28,7 @@
 (declare-function org-agent-visit "org-agent-visit")
 
 (defun org-agent-batch--configure (start)
-  "Load the user's settings and org-agent, as the plist START says."
+  "Load the user's settings and org-agent, by the plist START."
   (setq make-backup-files nil
         auto-save-default nil
         vc-handled-backends nil
@@ -45,11 +45,11 @@
         org-agent-home (plist-get start :home)
         org-id-track-globally nil)
   (mapc #'require '(org-agent-methods org-agent-presence org-agent-recover org-agent-settings
-                                      org-agent-undo))
+                                      org-agent-undo org-agent-usage))
   (add-hook 'org-agent-before-write-functions 'org-agent-presence-objection))
 
 (defun org-agent-batch--text (arguments)
-  "Return the text and digest of the :file of ARGUMENTS, as Emacs reads it."
+  "Return the text and digest of the :file of ARGUMENTS, from its buffer."
   (with-current-buffer (org-agent-visit (plist-get arguments :file))
     (save-restriction
       (widen)

@@ -71,7 +71,8 @@ Each is a plist of its :event, its :marker, and :sent while it is on its way.")
                   (cons (org-agent-position marker) (org-agent-capture--private-p marker)))))))))
 
 (defun org-agent-capture--prepare ()
-  "Read the capture that is being finalized.  What came from a private entry is private."
+  "Read the capture that is being finalized.
+What came from a private entry is private."
   (org-agent-guard "Reading a capture"
     (setq org-agent-capture--pending nil)
     (unless org-note-abort
@@ -155,11 +156,19 @@ Each is a plist of its :event, its :marker, and :sent while it is on its way.")
                        (plist-get capture :event))
      done
      (lambda (failure)
-       (if (not (eq org-agent-link-state 'ready))
+       (if (not (org-agent-link-live-p))
            (plist-put capture :sent nil)
          (funcall done nil)
          (org-agent-link-report failure)))
      3600)))
+
+(defun org-agent-capture--busy-p (_)
+  "Return t if a capture is being typed, or is still in the queue."
+  (and (or org-agent-capture--queue
+           (seq-some (apply-partially #'buffer-local-value 'org-capture-mode) (buffer-list)))
+       t))
+
+(setf (alist-get 'capturing org-agent-methods) #'org-agent-capture--busy-p)
 
 (defun org-agent-capture-setup ()
   "Start perceiving captures."

@@ -42,13 +42,19 @@ Name a folder in your Org directory to have them synced and versioned."
 A pattern is relative to `org-directory', or absolute."
   :type '(repeat string))
 
+(defcustom org-agent-skill-settings nil
+  "Values that replace the #+SETTING: lines of skills, as (SKILL NAME VALUE).
+For example (policy file_alone t), or (inbox names (\"inbox\" \"in\")).
+They outrank the settings ORG_AGENT_SKILL_NAME of the environment."
+  :type '(repeat (list (symbol :tag "Skill") (symbol :tag "Setting") (sexp :tag "Value"))))
+
 ;;;; The parts of the mode
 
 (defvar org-agent-parts nil
   "For each part of the mode, what turns it on and what turns it off.")
 
 (defun org-agent-define-part (setup teardown)
-  "Have the mode call SETUP as it starts, and TEARDOWN as it stops."
+  "Have the mode call SETUP when turned on, and TEARDOWN when turned off."
   (add-to-list 'org-agent-parts (cons setup teardown) t))
 
 ;;;; Files

@@ -335,7 +335,10 @@ KIND is `heading' or `id'.")
 
 (defun org-agent-edit--schedule (place step)
   "Schedule PLACE for the date of STEP."
-  (org-agent-edit--plan place org-scheduled-string #'org-schedule (plist-get step :date)))
+  (org-agent-edit--go place)
+  ;; A routine's date moves at every run, which is no news for its log.
+  (let ((org-log-reschedule (and (not (org-entry-get nil "AGENT_SKILL")) org-log-reschedule)))
+    (org-agent-edit--plan place org-scheduled-string #'org-schedule (plist-get step :date))))
 
 (defun org-agent-edit--deadline (place step)
   "Give PLACE the date of STEP as its deadline."

@@ -25,7 +25,7 @@
   '(org-directory org-agenda-files org-refile-targets org-todo-keywords org-default-notes-file
                   org-capture-templates org-use-tag-inheritance org-use-property-inheritance
                   org-agent-private-tags org-agent-private-paths org-agent-memory-root
-                  org-roam-directory)
+                  org-agent-skill-settings org-roam-directory)
   "The settings whose changes are sent at once.  Others follow within a minute.")
 
 (defvar org-agent-feed--copies (make-hash-table :test #'equal)
@@ -162,7 +162,7 @@ COPY is a buffer with that text, or nil.")
   (remhash name org-agent-feed--copies))
 
 (defun org-agent-feed--change (name whole)
-  "Return the message that brings the file NAME up to date, all of it if WHOLE."
+  "Return the message to update the file NAME with, all of it if WHOLE."
   (let ((buffer (org-agent-visit-buffer (org-agent-path name))))
     (if (not (and buffer (or whole (buffer-modified-p buffer))))
         (progn (org-agent-feed--forget name)
@@ -256,7 +256,7 @@ THEN, FAILED and SECONDS are as for `org-agent-link-call'."
   (org-agent-feed-flush (lambda () (org-agent-link-call method arguments then failed seconds))))
 
 (defun org-agent-require-kernel ()
-  "Wait while the kernel starts, and signal a `user-error' if there is none."
+  "Wait for a starting kernel, and signal a `user-error' if there is none."
   (while (eq org-agent-link-state 'starting) (accept-process-output nil 0.02))
   (pcase org-agent-link-state
     ('nil (user-error "Turn on `org-agent-mode' first"))
@@ -281,12 +281,12 @@ THEN, FAILED and SECONDS are as for `org-agent-link-call'."
 (setf (alist-get 'refresh org-agent-methods) #'org-agent-feed--refresh)
 
 (defun org-agent-feed--tick ()
-  "Send the changes, now that the user pauses."
+  "Send what has changed, if the kernel can take it."
   (when (and (eq org-agent-link-state 'ready) (not org-agent-applying))
     (org-agent-guard "Sending changes" (org-agent-feed-flush))))
 
 (defun org-agent-feed--on-idle ()
-  "Send the changes and, if it has been a while, look at all the settings."
+  "Send what has changed and, if it has been a while, look at all the settings."
   (when (and org-agent-feed--settings (> (- (float-time) (nth 1 org-agent-feed--settings)) 60))
     (setcar org-agent-feed--settings nil))
   (org-agent-feed--tick))

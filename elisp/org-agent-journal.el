@@ -71,7 +71,7 @@
   (let ((why (or (org-string-nw-p (plist-get order :why)) "A plan"))
         (summary (plist-get order :summary)))
     (concat
-     "* " (format-time-string "%R ") (org-agent-journal--line why 120)
+     "* " (format-time-string "%R ") (org-agent-journal--line (or (car summary) why) 120)
      (and (plist-get order :private)
           (format " :%s:" (or (car org-agent-private-tags) "private")))
      "\n:PROPERTIES:\n"
@@ -84,7 +84,7 @@
                   ("APPROVED" ,(and (plist-get order :approved) "yes")))
                 "")
      ":END:\n"
-     (and (length> why 120) (org-agent-journal--items "Why" (list why)))
+     (and (or summary (length> why 120)) (org-agent-journal--items "Why" (list why)))
      (org-agent-journal--items "Cause" (list (plist-get order :cause)))
      (org-agent-journal--items "Edit" (or summary (list (plist-get order :plan))))
      (org-agent-journal--items "Verdict"

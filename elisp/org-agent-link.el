@@ -71,6 +71,10 @@ If nil, use the .venv of the checkout or else `org-agent' on the path."
          (print-escape-multibyte nil) (print-escape-control-characters nil))
      ,@body))
 
+(defun org-agent-link-live-p ()
+  "Return non-nil if the kernel is ready, and not known to have died."
+  (and (eq org-agent-link-state 'ready) (epc:live-p org-agent-link--manager)))
+
 (defun org-agent-link-report (text)
   "Tell the user of the failure TEXT."
   (org-agent-log "%s" text)
@@ -108,7 +112,7 @@ SECONDS, by default a minute."
           (error (funcall fail (error-message-string failure))))))))
 
 (defun org-agent-link-wait (start)
-  "Call START with two functions, and wait until it calls one.
+  "Call START with two functions, and wait until one is called.
 Return what the first is given; the second signals a `user-error'."
   (let (outcome)
     (funcall start
@@ -127,7 +131,9 @@ second argument, a function to call with its value."
       (run-at-time 0.02 nil #'org-agent-link--answer manager uid method json)
     (let ((send (lambda (reply)
                   (when (epc:live-p manager)
-                    (org-agent-link--printing (epc:manager-send manager 'return uid reply)))))
+                    ;; If the kernel has just died, the sentinel is about to say so.
+                    (ignore-errors
+                      (org-agent-link--printing (epc:manager-send manager 'return uid reply))))))
           (later (get (alist-get method org-agent-methods) 'org-agent-asynchronous))
           (arguments (org-agent-decode json)))
       (when (epc:live-p manager)
@@ -176,7 +182,7 @@ second argument, a function to call with its value."
     (org-agent-link--answer manager uid method (car arguments))))
 
 (defun org-agent-link--heard (process text)
-  "Log TEXT, which PROCESS has printed, and connect when it says where."
+  "Log TEXT, which PROCESS has printed, and connect once it is ready."
   (org-agent-log "%s" (string-trim-right text))
   (let ((output (concat org-agent-link--output text)))
     (setq org-agent-link--output (substring output (max 0 (- (length output) 3000))))

@@ -19,11 +19,15 @@
     (propose . org-agent-methods--propose)
     (record . org-agent-methods--record)
     (remember . org-agent-methods--remember)
-    (history . org-agent-methods--history))
+    (history . org-agent-methods--history)
+    (hindrance . org-agent-methods--hindrance))
   "The methods, as (NAME . FUNCTION).")
 
 (defvar org-agent-proposed-functions nil
   "Called with each new proposal.")
+
+(defvar org-agent-problem-functions nil
+  "Called with a sentence when a plan was applied but a file could not be saved.")
 
 (defun org-agent-methods-answer (method arguments)
   "Run METHOD, a symbol, on ARGUMENTS, and return the reply as JSON.
@@ -39,6 +43,8 @@ There is a reply whatever happens, even a quit."
   "Apply ORDER.  If it was a proposal, it waits no longer."
   (let ((result (org-agent-apply order)))
     (when (member (plist-get result :status) '("applied" "duplicate"))
+      (dolist (problem (plist-get result :problems))
+        (run-hook-with-args 'org-agent-problem-functions problem))
       (org-agent-guard "Clearing the proposal"
         (org-agent-proposals-remove (plist-get order :id))))
     result))
@@ -57,6 +63,17 @@ There is a reply whatever happens, even a quit."
 (defun org-agent-methods--history (arguments)
   "Return the plans of the last :seconds of ARGUMENTS."
   (org-agent-journal-history (plist-get arguments :seconds)))
+
+(defun org-agent-methods--hindrance (arguments)
+  "Return what stands in the way of changing the :file of ARGUMENTS.
+That is :objection, as when another Emacs has it open, and a sync :conflict."
+  (let ((name (plist-get arguments :file)))
+    (list :objection (run-hook-with-args-until-success 'org-agent-before-write-functions
+                                                       (org-agent-path name))
+          :conflict (ignore-error org-agent-refusal
+                      (org-agent-visit-check-name name)
+                      (with-current-buffer (org-agent-visit name)
+                        (org-agent-visit-conflict name))))))
 
 (defun org-agent-methods--without (keys text)
   "Return the Org TEXT without the entries whose KEY property is among KEYS."

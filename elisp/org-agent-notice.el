@@ -35,20 +35,35 @@
       (setq org-agent-notice--timer (run-at-time 1 nil #'org-agent-notice--show text))
     (message "org-agent: %s" text)))
 
-(defun org-agent-notice--summary (record)
-  "Return the edits of RECORD, a proposal or a plan, in a few words."
-  (let ((summary (plist-get record :summary)))
-    (concat (car summary) (and (cdr summary) (format ", and %d more" (length (cdr summary)))))))
+(defun org-agent-notice--summary (record tail)
+  "Return the first edit of RECORD and then TAIL, cut to fit the echo area.
+RECORD is a proposal or a plan."
+  (let* ((summary (plist-get record :summary))
+         (more (length (cdr summary)))
+         (line (concat (org-link-display-format (or (car summary) ""))
+                       (pcase more (0 "") (1 " (+1 edit)") (_ (format " (+%d edits)" more)))
+                       (substitute-command-keys tail)))
+         (excess (- (string-width line) (- (frame-width) 12))))
+    ;; The user knows the entry's title; it is the place that is news.
+    (if (and (> excess 0) (string-match "“\\([^”]\\{13,\\}\\)”" line))
+        (let ((title (match-string 1 line)))
+          (replace-match (save-match-data
+                           (truncate-string-to-width title (max 12 (- (string-width title) excess))
+                                                     nil nil "…"))
+                         t t line 1))
+      line)))
 
 (defun org-agent-notice--proposed (proposal)
   "Say that PROPOSAL waits."
-  (org-agent-notice (format "%s? %s" (org-agent-notice--summary proposal)
-                            (substitute-command-keys "\\[org-agent-review]"))))
+  (org-agent-notice (org-agent-notice--summary proposal "? \\[org-agent-review]")))
 
 (defun org-agent-notice--applied (record)
   "Say that the plan in RECORD has been applied."
-  (org-agent-notice (format "Done: %s (%s)" (org-agent-notice--summary record)
-                            (substitute-command-keys "\\[org-agent-undo] takes it back"))))
+  (org-agent-notice (org-agent-notice--summary record ": done")))
+
+(defun org-agent-notice--warn (text)
+  "Show TEXT where it cannot be missed."
+  (display-warning 'org-agent text))
 
 (defun org-agent-notice--notify (arguments)
   "Pass on the :text of ARGUMENTS from the kernel."
@@ -89,6 +104,7 @@
 (defun org-agent-notice-setup ()
   "Start giving notices."
   (add-hook 'org-agent-proposed-functions #'org-agent-notice--proposed)
+  (add-hook 'org-agent-problem-functions #'org-agent-notice--warn)
   (add-hook 'org-agent-applied-functions #'org-agent-notice--applied)
   (add-hook 'org-agent-proposals-changed-hook #'org-agent-notice-recount)
   (org-agent-guard "Reading the proposals" (org-agent-notice-recount)))
@@ -96,6 +112,7 @@
 (defun org-agent-notice-teardown ()
   "Stop giving notices."
   (remove-hook 'org-agent-proposed-functions #'org-agent-notice--proposed)
+  (remove-hook 'org-agent-problem-functions #'org-agent-notice--warn)
   (remove-hook 'org-agent-applied-functions #'org-agent-notice--applied)
   (remove-hook 'org-agent-proposals-changed-hook #'org-agent-notice-recount)
   (when org-agent-notice--timer (cancel-timer org-agent-notice--timer))

@@ -58,7 +58,7 @@ PROPOSAL is nil for what cannot be read, which is kept as it is."
       (nreverse entries))))
 
 (defun org-agent-proposals--change (function)
-  "Replace the file's entries by what FUNCTION makes of them."
+  "Replace the file's entries by the result of FUNCTION on them."
   (org-agent-with-home-lock
     (org-agent-home-write
      (org-agent-proposals--file)

@@ -100,7 +100,7 @@
       (org-agent-review--insert (concat "  Why: " (plist-get proposal :why)) nil 'wrap-prefix "  ")
       (org-agent-review--insert
        (format "  From %s%s.  %s: %s" (plist-get proposal :skill)
-               (if (plist-get proposal :private) ", private" "")
+               (if (plist-get proposal :derived) ", from private text" "")
                (if denied "Cannot be done" "It asks")
                (string-join (plist-get proposal :reasons) "; "))
        (if denied 'error 'shadow) 'wrap-prefix "  ")
@@ -120,7 +120,8 @@
     (nreverse starts)))
 
 (defun org-agent-review--draw ()
-  "Draw the proposals.  Point stays on its own, or goes to the one that took its place."
+  "Draw the proposals.
+Point stays on its own, or goes to the one that took its place."
   (let* ((inhibit-read-only t)
          (old (org-agent-review--starts))
          (here (assoc (plist-get (get-text-property (point) 'org-agent-proposal) :id) old))
@@ -226,17 +227,21 @@
          (finish
           (lambda (failure &optional examined)
             (setq org-agent-review--accepting (delete id org-agent-review--accepting))
+            ;; The kernel may have died after Emacs applied the plan.
+            (unless (seq-some (lambda (other) (equal (plist-get other :id) id))
+                              (org-agent-proposals))
+              (setq failure nil))
             (when-let* (((and failure t)) (buffer (get-buffer org-agent-review--buffer)))
               (with-current-buffer buffer (push (cons id failure) org-agent-review--failures))
               (org-agent-review--show (or examined proposal)))
-            (when failure (message "Not done: %s" failure))
+            (when (and failure org-agent-link-state) (message "Not done: %s" failure))
             (when then (funcall then)))))
     (push id org-agent-review--accepting)
     (org-agent-request
      'accept (list :proposal (plist-put (copy-sequence proposal) :diff nil))
      (lambda (result)
        (when-let* ((unsaved (plist-get result :unsaved)))
-         (message "Done.  Yours to save, as you had unsaved changes: %s" (string-join unsaved ", ")))
+         (message "Done.  Not saved yet: %s" (string-join unsaved ", ")))
        (funcall finish
                 (and (not (member (plist-get result :status) '("applied" "duplicate")))
                      (string-join (plist-get result :reasons) "; "))

@@ -25,9 +25,11 @@
 (require 'org-agent-notice)
 (require 'org-agent-presence)
 (require 'org-agent-recover)
+(require 'org-agent-report)
 (require 'org-agent-review)
 (require 'org-agent-search)
 (require 'org-agent-undo)
+(require 'org-agent-usage)
 
 (defvar org-agent--recovery nil
   "The timer that looks for plans that a crash cut short.")

@@ -130,6 +130,9 @@ def try_plans(directory, count, seed):
             if outcome.status == "applied":
                 for result in outcome.decision.results:
                     actual = list(agent.kernel.store.document(result.after.name).root.subtree())
+                    if any(f" to {result.after.name} › " in x for x in outcome.decision.summary):
+                        continue  # Archived within the file: where it lands is Org's to say.
+                    assert len(actual) == len(result.items), plan
                     for (item, predicted), got in zip(result.pairs(), actual, strict=True):
                         touched = isinstance(item, Node)
                         assert fields(got, touched) == fields(predicted, touched), plan

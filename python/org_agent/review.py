@@ -99,7 +99,9 @@ def accept(kernel: Kernel, proposal: Record) -> dict[str, Any]:
     return {"status": outcome.status, "reasons": outcome.reasons, "unsaved": outcome.unsaved}
 
 
-def perform(kernel: Kernel, why: str, edits: list[dict[str, Any]]) -> dict[str, Any]:
+def perform(
+    kernel: Kernel, why: str, edits: list[dict[str, Any]], memo: str = ""
+) -> dict[str, Any]:
     """Apply edits that the user has chosen with a command. A target may be a position."""
     snapshot = kernel.snapshot()
     for edit, name in product(edits, ("target", "to")):
@@ -107,7 +109,7 @@ def perform(kernel: Kernel, why: str, edits: list[dict[str, Any]]) -> dict[str, 
             if not (entry := locate(edit[name], snapshot)):
                 raise PlanError(f"that entry is no longer in {edit[name]['file']}")
             edit[name] = anchors.anchor(entry).model_dump(exclude_defaults=True)
-    ticket = Ticket(new_id(kernel.clock()), "your command", approved=True)
+    ticket = Ticket(new_id(kernel.clock()), "your command", approved=True, memo=memo)
     outcome = kernel.submit(read_plan({"why": why, "edits": edits}), Author(USER), ticket)
     said = {"status": outcome.status, "reasons": outcome.reasons, "unsaved": outcome.unsaved}
     return {"id": ticket.id, "summary": outcome.decision.summary, **said}
@@ -142,7 +144,9 @@ def _author(kernel: Kernel, proposal: Record) -> Author:
 
 def _ticket(proposal: Record) -> Ticket:
     options = tuple(
-        Option(option["place"], option["label"], option.get("why") or "")
+        Option(
+            option["place"], option["label"], option.get("why") or "", bool(option.get("private"))
+        )
         for option in proposal.get("options") or ()
     )
     cause, memo = proposal.get("cause") or "", proposal.get("memo") or ""

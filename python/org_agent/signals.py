@@ -24,7 +24,7 @@ class Kind:
 _OUTCOME = ("skill", "why", "memo")
 KINDS: Mapping[str, Kind] = {
     "start": Kind("The kernel has read the tree."),
-    "capture": Kind("A capture was finished.", ("text", "type", "origin", "clocked")),
+    "capture": Kind("A capture was finished.", ("text", "type", "origin", "clocked", "late")),
     "file-change": Kind("A file was changed from outside Emacs."),
     "suggest": Kind("The user wants places for a text or an entry.", ("text", "limit")),
     "backlog": Kind("The user wants the entries that wait to be filed."),
@@ -45,6 +45,7 @@ KINDS: Mapping[str, Kind] = {
     "plan-denied": Kind("The gate denied a plan.", ("skill", "reason", "attempt", "from_model")),
     "edit-failed": Kind("Emacs refused a plan.", ("skill", "reason")),
     "syntax-error": Kind("A model's reply does not parse.", ("skill", "reply", "reason")),
+    "repaired": Kind("A skill was mended.", _OUTCOME),
     "skill-crash": Kind("A skill raised.", ("skill", "signal", "line", "reason", "traceback")),
 }
 

@@ -24,6 +24,8 @@ def run(*arguments, timeout=120):
         encoding="utf-8",
         errors="replace",
         timeout=timeout,
+        # SIGPIPE stays ignored, as in an interactive Emacs, so that a dead kernel is an error.
+        restore_signals=False,
     )
     assert done.returncode == 0, done.stderr[-6000:]
     return done.stdout

@@ -26,7 +26,10 @@ class Ticket:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of a plan. `files` are those that changed, or that the store had wrong."""
+    """What became of a plan. `files` are those that changed, or that the store had wrong.
+
+    An applied plan has `reasons` only if a save failed.
+    """
 
     status: Status
     decision: Decision
@@ -45,7 +48,7 @@ def act(decision: Decision, ticket: Ticket, editor: Editor) -> Outcome:
         return Outcome("denied", decision, tuple(record["reasons"]))
     if decision.verdict == "allow" or ticket.approved:
         result = editor.call("apply", record | dict(decision.order))
-        reasons = tuple(filter(None, [result.get("reason")]))
+        reasons = tuple(filter(None, [result.get("reason"), *(result.get("problems") or ())]))
         if result["status"] != "ask":
             files, unsaved = (tuple(result.get(key) or ()) for key in ("files", "unsaved"))
             return Outcome(result["status"], decision, reasons, files, unsaved)
@@ -66,7 +69,7 @@ def describe(decision: Decision, ticket: Ticket) -> dict[str, Any]:
         "verdict": decision.verdict,
         "reasons": reasons,
         "approved": ticket.approved,
-        "private": decision.private or any(reason.private for reason in decision.reasons),
+        "private": decision.private or any(x.private for x in (*decision.reasons, *ticket.options)),
         "derived": decision.author.private,
         "summary": list(decision.summary),
         "plan": decision.plan.to_json(),

@@ -69,10 +69,10 @@ def undo(options: Namespace) -> int:
             raise Refusal(result["reason"])
         for line in result.get("summary") or [result["why"]]:
             print(f"Undone: {line}")
-        if (record := result["record"]) and record["skill"] != _USER.skill:
+        if (record := result["record"]) and (record["skill"] != _USER.skill or record["memo"]):
             kernel.editor.refresh(result.get("files") or ())
             review.tell(kernel, "undone", record)
-        return _unsaved(result.get("unsaved") or ())
+        return _problems(result.get("problems") or ())
 
 
 def report_chain(chain: Chain) -> int:
@@ -91,7 +91,7 @@ def report(outcomes: Sequence[Outcome]) -> int:
         decision, reasons = outcome.decision, "; ".join(outcome.reasons)
         if outcome.status == "applied":
             print(*(f"Done: {line}" for line in decision.summary), sep="\n")
-            statuses.add(_unsaved(outcome.unsaved))
+            statuses.add(_problems(outcome.reasons))
         elif outcome.status == "waiting":
             print(*(f"Proposed: {line}" for line in decision.summary), sep="\n")
             print(f"Why: {decision.plan.why}\n\n{decision.diff()}")
@@ -103,7 +103,7 @@ def report(outcomes: Sequence[Outcome]) -> int:
     return FAILED if FAILED in statuses else max(statuses)
 
 
-def _unsaved(names: Sequence[str]) -> int:
-    if names:
-        print(f"org-agent: could not save {', '.join(names)}; see the journal", file=sys.stderr)
-    return FAILED if names else DONE
+def _problems(sentences: Sequence[str]) -> int:
+    for sentence in sentences:
+        print(f"org-agent: {sentence}", file=sys.stderr)
+    return FAILED if sentences else DONE

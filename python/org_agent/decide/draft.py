@@ -132,6 +132,8 @@ class Node:
         self.dates[keyword] = timestamp
         indent = self.planning[: len(self.planning) - len(self.planning.lstrip(" \t"))]
         rest = re.sub(rf"{keyword}: *[<\[][^>\]\n]*[>\]](?:--<[^>\n]*>)? *", "", self.planning)
+        if timestamp:  # As in Org, a new date reopens what was closed.
+            rest = re.sub(r"CLOSED: *\[[^\]\n]*\] *", "", rest)
         line = " ".join(filter(None, [timestamp and f"{keyword}: {timestamp}", rest.strip()]))
         self.planning = f"{indent}{line}\n" if line else ""
 

@@ -48,6 +48,8 @@ def perform(edit: plans.Edit, node: Node, draft: Draft, today: date) -> Fields:
             valid = draft.document(node).priorities
             if edit.priority is not None and edit.priority not in valid:
                 raise Denied(f'the priority "{edit.priority}" is not {valid[0]} to {valid[-1]}')
+            if re.search(r"\[#\w+\]", node.title):
+                raise Denied(f'Org would change the cookie inside the title "{node.title}"')
             node.priority = edit.priority
             return _heading(node, draft, {"priority": edit.priority})
         case plans.SetTags():

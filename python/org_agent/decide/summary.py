@@ -45,7 +45,7 @@ def summarize(played: Played, draft: Draft) -> str:
         case plans.Refile():
             return f"Refile {what} {_under(played.to or node, draft)}"
         case plans.Archive():
-            return f"Archive {what}"
+            return f"Archive {what} to {_archive(node)}"
         case plans.WriteSkill():
             return describe_skill_edit(edit)
         case _:
@@ -60,6 +60,18 @@ def describe_skill_edit(edit: plans.WriteSkill) -> str:
 def _under(node: Node, draft: Draft) -> str:
     file = draft.file(node) or "the archive"
     return f"under “{_short(node.title)}” in {file}" if node.stars else f"to the top of {file}"
+
+
+def _archive(node: Node) -> str:
+    """Org decides where an entry is archived, so the diff cannot show it arriving there."""
+    if not node.entry:
+        return "its archive"
+    document = node.entry.document
+    own = next(filter(None, (e.properties.get("ARCHIVE") for e in node.entry.lineage())), None)
+    location = own or document.options.archive_location
+    file, _, heading = location.partition("::")
+    file = file.replace("%s", PurePosixPath(document.name).name) or document.name
+    return " › ".join(filter(None, [file, heading.lstrip("* ")]))
 
 
 def _when(when: str) -> str:

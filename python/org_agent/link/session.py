@@ -2,13 +2,15 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from org_agent import __version__
 from org_agent.chain import Chain
 from org_agent.config import Config
+from org_agent.editor import EditorError
 from org_agent.link.feed import Feed
 from org_agent.link.server import Peer, Refused
 from org_agent.loop import Kernel
@@ -121,11 +123,22 @@ class Session:
         for problem in kernel.means.cascade.problems:
             kernel.editor.notify(problem, problem=True)
         kernel.services.start()
-        kernel.send(Signal("start", kernel.clock()))
         kernel.store.index_words()
+        if self._await_captures():
+            kernel.send(Signal("start", kernel.clock()))
+
+    def _await_captures(self) -> bool:
+        """Emacs's own captures go first, or they would pass for entries from outside."""
+        with suppress(EditorError):
+            while self.peer.ask("capturing", {}):
+                time.sleep(1)
+            return True
+        return False
 
     def _changed_outside(self, name: str) -> None:
-        document = self.kernel.snapshot().documents.get(name)
-        if document and not name.startswith("home:"):
-            self.peer.tell("changed", {"file": name})
+        self.kernel.snapshot()  # A skill that has arrived is loaded.
+        if name.startswith("home:"):
+            return
+        self.peer.tell("changed", {"file": name})
+        if self._await_captures() and (document := self.kernel.store.document(name)):
             self.kernel.send(Signal("file-change", self.kernel.clock(), document.root))

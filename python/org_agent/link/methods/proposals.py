@@ -33,7 +33,8 @@ def _accept(session: Session, arguments: Arguments) -> dict[str, Any]:
 
 @method
 def _perform(session: Session, arguments: Arguments) -> dict[str, Any]:
-    return review.perform(session.kernel, arguments["why"], arguments["edits"])
+    memo = arguments.get("memo") or ""
+    return review.perform(session.kernel, arguments["why"], arguments["edits"], memo)
 
 
 @method
