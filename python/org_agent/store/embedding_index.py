@@ -49,7 +49,9 @@ class EmbeddingIndex:
         model: Model,
         cache: VectorCache,
         progress: Callable[[int, int], None],
+        failed: Callable[[Exception], None],
     ) -> None:
+        self._failed = failed
         self.vectors = Vectors(model.dimensions)
         self._store, self._model, self._cache, self._progress = store, model, cache, progress
         self._keyed: dict[str, _Keyed] = {}
@@ -100,9 +102,8 @@ class EmbeddingIndex:
             return self.vectors.at(np.array([slot])).ravel()
         vector = self._queries.get(key)
         if vector is None:
-            if not (compute and text):
+            if not (compute and text) or (vector := self._run(text)) is None:
                 return None
-            vector = self._model.embed(text)
             with self._lock:
                 self._queries[key] = vector
                 if len(self._queries) > _QUERIES_KEPT:
@@ -131,7 +132,7 @@ class EmbeddingIndex:
     def _update(self, due: list[Document], gone: set[str]) -> Iterator[None]:
         for name in gone:
             del self._keyed[name]
-        missing: dict[int, tuple[Document, int]] = {}
+        missing: dict[int, Entry] = {}
         for document in due:
             for keyed in _key(document, self._keyed.get(document.name)):
                 if keyed is not None:
@@ -142,12 +143,13 @@ class EmbeddingIndex:
             self.vectors.add(self._cache.read(wanted))
             for position, key in enumerate(keys):
                 if key and key not in self.vectors.slots:
-                    missing[key] = document, position
-        for done, (key, (document, position)) in enumerate(missing.items()):
+                    missing[key] = entry_at(document, position)
+        for done, (key, entry) in enumerate(missing.items()):
             if done % _WRITE_EVERY == 0:
                 self.flush()
                 self._progress(done, len(missing))
-            self._embed(key, document, position)
+            if not self._embed(key, entry):
+                break
             yield
         self.flush()
         self._prune()
@@ -155,13 +157,21 @@ class EmbeddingIndex:
         if missing:
             self._progress(len(missing), len(missing))
 
-    def _embed(self, key: int, document: Document, position: int) -> None:
+    def _embed(self, key: int, entry: Entry) -> bool:
         vector = self._queries.get(key)
-        if vector is None:
-            vector = self._model.embed(passage(entry_gist(entry_at(document, position))))
+        if vector is None and (vector := self._run(passage(entry_gist(entry)))) is None:
+            return False
         self.vectors.add({key: vector.tobytes()})
         with self._lock:
             self._unwritten[key] = vector.tobytes()
+        return True
+
+    def _run(self, text: str) -> NDArray[np.int8] | None:
+        try:
+            return self._model.embed(text)
+        except Exception as error:  # the runtime's errors have no base class of their own
+            self._failed(error)
+            return None
 
     def _prune(self) -> None:
         held = np.fromiter(self.vectors.slots, np.int64)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 GIST_LENGTH = 1200
 PASSAGE_LENGTH = 400
+_ERRAND_LENGTH = 80
 # A long logbook may stand between a title and its first sentence.
 _READ_LENGTH = 40_000
 
@@ -25,6 +26,13 @@ _STAMP = re.compile(r"[\[<]\d{4}-\d\d-\d\d[^\]>\n]{0,60}[\]>]|\[\d*(?:%|/\d*)\]"
 _ARMOUR = "-----BEGIN PGP MESSAGE-----"
 _DESCRIBED_LINK = re.compile(r"\[\[[^\[\]]*\]\[([^\[\]]*)\]\]")
 URL = re.compile(r"https?://(?:www\.)?([^\s/\[\]<>()\"]+)([^\s\[\]<>\"]*)")
+# To a model, "Order brake pads by Friday" is more like "Order compost" than like a bicycle.
+_ERRAND = re.compile(
+    r"^(?:order|buy|get|call|email|ask|check|find|pick up|look (?:for|into|up)) (?=\S)"
+    r"|(?<=\S) (?:(?:by|on|before|until|next|this) )*"
+    r"(?:today|tonight|tomorrow|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b",
+    re.IGNORECASE,
+)
 _URL_WORD = re.compile(r"(?<![^\W_])[^\W\d_]{2,}(?![^\W_])")
 
 
@@ -60,10 +68,11 @@ def entry_gist(entry: Entry) -> str:
 
 
 def passage(said: str) -> str:
-    """Return what the model reads of a gist: addresses as words, and only the start."""
+    """Return what the model reads of a gist: the subject of its start, addresses as words."""
     said = _DESCRIBED_LINK.sub(r"\1", said)
     said = URL.sub(lambda url: " ".join([url[1], *_URL_WORD.findall(url[2])]), said)
-    return said.replace("[[", "").replace("]]", "")[:PASSAGE_LENGTH].strip()
+    said = said.replace("[[", "").replace("]]", "")[:PASSAGE_LENGTH].strip()
+    return _ERRAND.sub("", said[:_ERRAND_LENGTH]) + said[_ERRAND_LENGTH:]
 
 
 def fingerprint(text: str) -> int:

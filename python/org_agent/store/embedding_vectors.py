@@ -79,6 +79,7 @@ class Vectors:
     def locate(self, keys: Integers, slots: Integers) -> None:
         """Correct `slots`, an earlier answer for `keys` or zeros, in place."""
         with self._lock:
+            slots[slots >= len(self._keys)] = 0
             wrong = np.flatnonzero(self._keys[slots] != keys)
             slots[wrong] = [self.slots.get(key, 0) for key in keys[wrong].tolist()]
 

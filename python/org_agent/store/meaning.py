@@ -35,7 +35,7 @@ Visible = Callable[["Entry"], bool]
 
 
 class Meaning:
-    """Thread-safe. `index` is None until a model has loaded."""
+    """Thread-safe. `index` is None while there is no working model."""
 
     def __init__(
         self,
@@ -70,11 +70,11 @@ class Meaning:
 
     def stop(self) -> None:
         self._worker.stop()
-        if self.index:
-            self.index.flush()
+        if index := self.index:
+            index.flush()
 
     def subscribe(self, listener: Callable[[], None]) -> None:
-        """Call `listener` whenever embedding has caught up with the store."""
+        """Call `listener` whenever embedding has caught up with the store, or has failed."""
         self._listeners.append(listener)
 
     def ahead(self) -> contextlib.AbstractContextManager[None]:
@@ -105,26 +105,31 @@ class Meaning:
             return _fuse([self._by_meaning(said, depth, other), by_words], limit)
 
     def _by_meaning(self, said: str, count: int, visible: Visible | None) -> list[Entry]:
-        if self.index is None or (vector := self.index.vector(said)) is None:
+        index = self.index
+        if index is None or (vector := index.vector(said)) is None:
             return []
-        nearest = self.index.nearest(vector, 20 * count, _LEAST_ALIKE)
+        nearest = index.nearest(vector, 20 * count, _LEAST_ALIKE)
         return list(itertools.islice(filter(visible, nearest) if visible else nearest, count))
 
     def _changed(self, name: str, _old: Document | None, _new: Document | None) -> None:
         if not name.startswith("home:"):
-            if self.index:
-                self.index.changed(name)
+            if index := self.index:
+                index.changed(name)
             self._worker.wake()
 
     def _step(self, hurry: bool) -> float | None:
-        if self.index is None:
+        index = self.index
+        if index is None:
             self.index = self._load()
             return 0 if self.index else None
-        delay = self.index.step(hurry)
+        delay = index.step(hurry)
         if delay != 0:
-            for listener in self._listeners:
-                listener()
+            self._announce()
         return delay
+
+    def _announce(self) -> None:
+        for listener in self._listeners:
+            listener()
 
     def _load(self) -> EmbeddingIndex | None:
         if self._failed_at is not None and time.monotonic() - self._failed_at < RETRY_SECONDS:
@@ -132,18 +137,22 @@ class Meaning:
         try:
             model = Embedder(self._model, self._models, self._notify)
         except Exception as error:  # the hub, the tokenizer and the runtime share no base class
-            log.info("The embedding model %s did not load", self._model, exc_info=True)
-            if self._failed_at is None:
-                cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
-                self._notify(
-                    f"The embedding model {self._model} is not available ({cause}). Search and"
-                    " filing go by words alone. Set ORG_AGENT_EMBEDDING_MODEL to another model,"
-                    " a folder or none."
-                )
-            self._failed_at = time.monotonic()
+            self._fail(error)
             return None
         cache = VectorCache(self._cache, model.identity, model.dimensions)
-        return EmbeddingIndex(self._store, model, cache, self._progress)
+        return EmbeddingIndex(self._store, model, cache, self._progress, self._fail)
+
+    def _fail(self, error: Exception) -> None:
+        log.info("The embedding model %s failed", self._model, exc_info=error)
+        first, self._failed_at, self.index = self._failed_at is None, time.monotonic(), None
+        self._announce()
+        if first:
+            cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
+            self._notify(
+                f"The embedding model {self._model} is not available ({cause}). Search and filing"
+                " go by words alone. Set ORG_AGENT_EMBEDDING_MODEL to another model, a folder or"
+                " none."
+            )
 
 
 def sharing_words(store: Store, said: str, count: int, visible: Visible | None) -> list[Entry]:

@@ -30,9 +30,10 @@ MOST_LESSONS = 500
 
 _POOR = {DONE: -3.0, ARCHIVED: -6.0, DATED: -6.0, INBOX: -6.0}
 _ORIGIN, _CLOCKED, _LINKED, _TAGGED = 1.5, 1.2, 1.5, 1.5
-_CHOSEN, _REJECTED = 8.0, -14.0
-_LATELY, _LATELY_FILE = 1.0, 1.0
-_LATELY_DAYS = 14.0
+# A lesson nudges captures like its own, and all but decides for the same text.
+_CHOSEN, _REJECTED, _SAME_TEXT = 8.0, 4.0, 12.0
+_LATELY, _LATELY_FILE = 0.6, 0.7
+_LATELY_DAYS = 5.0
 _FRESH_VECTORS = 2
 _ID_LINK = re.compile(r"\[\[(?:id|denote):([^\[\]:]+)")
 
@@ -44,8 +45,7 @@ def poorness(table: Table, places: Integers, today: date | None = None) -> Float
         poor = table.has(flag, places)
         if flag == DATED and today:
             for number in np.flatnonzero(poor):
-                above = table.entries[places[number]].lineage()
-                poor[number] = not any(today.isoformat() in entry.title for entry in above)
+                poor[number] = today.isoformat() not in table.entries[places[number]].title
         cost += weight * poor
     return cost
 
@@ -124,15 +124,16 @@ class Context:
                 moved.add(said)
                 chosen[row] = max(chosen[row], likeness)
                 days = abs(self._now.timestamp() - lesson.when.timestamp()) / 86400
-                lately[row] += 0.9 ** len(moved) / (1 + days / _LATELY_DAYS)
+                lately[row] += 2 * 0.9 ** len(moved) / (1 + days / _LATELY_DAYS)
         in_file: defaultdict[int, float] = defaultdict(float)
         for row, weight in lately.items():
-            self._places[row] += _CHOSEN * chosen[row] ** 2 + _LATELY * np.log1p(weight)
+            self._places[row] += _CHOSEN * chosen[row] ** 2 + _SAME_TEXT * chosen[row] ** 6
+            self._places[row] += _LATELY * np.log1p(weight)
             in_file[int(table.file[row])] += weight
         for file, weight in in_file.items():
             self._files[file] += _LATELY_FILE * np.log1p(weight)
         for row, likeness in rejected.items():
-            self._places[row] += _REJECTED * likeness**2
+            self._places[row] -= _REJECTED * likeness**2 + _SAME_TEXT * likeness**6
 
     def _likeness(self, lessons: Sequence[Lesson]) -> list[float]:
         if not lessons:

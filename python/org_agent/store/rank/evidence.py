@@ -18,8 +18,10 @@ from .likeness import NEIGHBOURS, Likeness
 from .sheet import DONE, LINKED, TARGET
 from .terms import form, trigrams
 
-SHORTLIST = 40
+SHORTLIST = 48
 _NAME_LENGTH = 60
+_FAINT = 0.3
+_BARE_VOICE = np.float32(0.3)
 
 Measures = dict[str, NDArray[Any]]
 
@@ -32,11 +34,11 @@ class Evidence:
         table = self.table = alike.table
         self._member = alike.shown & table.filed
         # A bare heading says less of its parent than a task or a note does.
-        self._voice: Floats = np.where(table.bare, np.float32(0.3), np.float32(1)) * self._member
+        self._voice: Floats = np.where(table.bare, _BARE_VOICE, np.float32(1)) * self._member
         self._near = best(alike.both * self._member, NEIGHBOURS)
         self._size = _sums(table.home, self._voice, table.size)
         self._file_size = np.add.reduceat(self._voice, table.roots)
-        self._pull = self._shares(alike.both * alike.both * alike.both)
+        self._pull = self._shares(alike.both, 3)
         self._file_pull = np.add.reduceat(self._pull, table.roots)
 
     def shortlist(self, count: int = SHORTLIST) -> Integers:
@@ -67,9 +69,12 @@ class Evidence:
         there = self._member[below] & (self.table.home[below] == place)
         return [place + int(row) for row in best(self.alike.both[below] * there, 8)]
 
-    def _shares(self, pull: Floats) -> Floats:
-        pull = pull * self._voice
-        shares: Floats = pull / (pull.sum() + np.float32(1e-4))
+    def _shares(self, alike: Floats, power: int) -> Floats:
+        # Every entry pulls a little, so that one faint likeness does not take it all.
+        faint = np.float32(_FAINT**power / (self._file_size.sum() + 1))
+        # Multiplying is many times faster than numpy's power.
+        pull = (functools.reduce(np.multiply, [alike] * power) + faint) * self._voice
+        shares: Floats = pull / (pull.sum() + faint)
         return shares
 
     def _shape(self, places: Integers) -> Measures:
@@ -106,6 +111,8 @@ class Evidence:
             sums: Floats = np.add.reduceat(values, table.roots)[files]
             return sums
 
+        # A bare heading speaks for itself as one of its entries would.
+        named = table.bare[places] / _BARE_VOICE
         tasks = self._voice * (table.task & table.leaf)
         below = np.concatenate([[0], np.cumsum(self._pull)])
         folders = _sums(table.folder, self._file_pull, len(table.folder))
@@ -113,7 +120,7 @@ class Evidence:
             "tasks": np.log(here(tasks) + 0.3),
             "file tasks": np.log(in_file(tasks) + 1),
             "share done": here(self._voice * table.has(DONE)) / (size + 2),
-            "pull": np.log(here(self._pull) + 0.002),
+            "pull": np.log(here(self._pull) + named * self._pull[places] + 0.002),
             "share of pull": here(self._pull),
             "pull below": np.log(np.maximum(below[table.end[places]] - below[places], 0) + 0.002),
             "file pull": np.log(self._file_pull[files] + 0.005),
@@ -123,13 +130,15 @@ class Evidence:
         views = {"words": (alike.words, 2), "form": (table.written_like(form(alike.said)), 3)}
         if alike.meaning is not None:
             views["meaning"] = alike.meaning, 6
+        voices = self._file_size.sum() + 5
         for kind, (values, power) in views.items():
-            pull = self._shares(_power(np.maximum(values, 0), power))
-            found[f"{kind} pull"] = np.log(here(pull) + 0.003)
+            pull = self._shares(np.maximum(values, 0), power)
+            found[f"{kind} pull"] = np.log(here(pull) + named * pull[places] + 0.003)
             found[f"file {kind} pull"] = np.log(in_file(pull) + 0.003)
             heard = values * self._voice
-            usual = heard.sum() / (self._file_size.sum() + 5)
-            spread = np.sqrt(np.square(heard).sum() / (self._file_size.sum() + 5) - usual**2 + 1e-4)
+            usual = heard.sum() / voices
+            # In a small tree, the spread is mostly assumed: chance differences stay small.
+            spread = np.sqrt((np.square(heard).sum() + 0.3) / voices - usual**2)
             found[f"mean {kind}"] = (here(heard) - usual * size) / (size + 3) / spread
             found[f"file {kind}"] = (in_file(heard) - usual * file_size) / (file_size + 5) / spread
             if kind != "form":
@@ -159,10 +168,14 @@ class Evidence:
             expected = size[:, None] * usual
             lift = np.log(0.7 + 0.3 * (held + 20 * usual) / (expected + 20 * usual))
             surprise = held * np.log((held + 0.5) / (expected + 0.5))
-            found[f"{scope}vocabulary"] = lift.sum(axis=1) / np.sqrt(width + 1)
+            found[f"{scope}vocabulary"] = lift @ alike.weights**2 / np.sqrt(width + 1)
             found[f"{scope}own term"] = (held / (alike.counts + 2)).max(axis=1, initial=0)
             found[f"{scope}telling term"] = np.log1p(surprise.max(axis=1, initial=0))
             found[f"{scope}terms known"] = (held > 0) @ alike.rarity**2 / alike.norm**2
+        # The same for every place: it tells the network how far to trust the rest.
+        found["brevity"] = np.full(len(places), 1 / (width + 1))
+        found["terms"] = np.full(len(places), np.log1p(width))
+        found["address"] = np.full(len(places), "://" in alike.said)
         return found
 
     def _names(self, places: Integers) -> Measures:
@@ -204,8 +217,3 @@ _name = functools.lru_cache(maxsize=2048)(trigrams)
 
 def _sums(groups: Integers, values: NDArray[Any], count: int) -> Floats:
     return np.bincount(groups, values, count).astype(np.float32)
-
-
-def _power(values: Floats, power: int) -> Floats:
-    """Multiply, which is many times faster than numpy's power."""
-    return functools.reduce(np.multiply, [values] * power)

@@ -37,7 +37,7 @@ def duplicates(
         pages, other_pages = _pages(said), _pages(other)
         score = _overlap(said, other)
         # A short title, such as "Notes", is shared by entries that have nothing else in common.
-        if len(title.split()) >= 3 or title == said:
+        if len(title.split()) >= 3 or title == said or (entry.todo and " " in title):
             score = max(score, 0.95 * _overlap(title, other_title))
         if alike.meaning is not None and alike.meaning[row] >= _SAME_MEANING and score >= 0.4:
             score = max(score, min(float(alike.meaning[row]), 0.95))
@@ -60,12 +60,12 @@ def tags(
 ) -> list[tuple[str, float]]:
     """Return tags that the capture's neighbours carry, with their share of the vote."""
     shares: defaultdict[str, float] = defaultdict(float)
-    total = 0.02  # so that faint neighbours alone suggest nothing
+    total = 0.01  # so that faint neighbours alone suggest nothing
     for row in alike.nearest(_TAG_VOTERS).tolist():
         entry = alike.table.entries[row]
         if not entry.level or (visible and not visible(entry)):
             continue
-        weight = float(alike.both[row]) ** 2
+        weight = float(alike.both[row]) ** 3
         total += weight
         for tag in dict.fromkeys(entry.tags):
             shares[tag] += weight

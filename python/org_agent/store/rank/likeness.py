@@ -9,7 +9,7 @@ import numpy as np
 
 from ..embedding_vectors import Floats, Integers, Vectors, best
 from .table import Table
-from .terms import terms
+from .terms import terms, weight
 
 if TYPE_CHECKING:
     from .. import Entry
@@ -48,7 +48,8 @@ class Likeness:
         kept = self.shown[rows]
         self.rows, self.which = rows[kept], which[kept]
         self.counts = np.bincount(self.which, minlength=len(self.terms))
-        self.rarity = np.log((table.size + 8) / (self.counts + 2))
+        self.weights = weight(np.array(self.terms, np.int64))
+        self.rarity = self.weights * np.log((table.size + 8) / (self.counts + 2))
         self.norm = float(np.sqrt((self.rarity**2).sum() + 1))
         shared = np.bincount(self.rows, (self.rarity**2)[self.which], table.size)
         self.words: Floats = np.minimum(shared / (table.norms * self.norm), 1).astype(np.float32)

@@ -12,43 +12,40 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..embedding_vectors import Floats, Integers
+from .confidence import Confidence, calibrate
 
 PRIOR = {
-    "size": 0.1,
-    "top of file": -0.5,
+    "size": 0.7,
+    "few": 2.6,
+    "top of file": -0.8,
     "task": -0.3,
-    "empty": 0.5,
-    "lone entry": -2.0,
-    "pull": 0.3,
-    "share of pull": 1.0,
-    "file pull": 0.2,
-    "vocabulary": 0.3,
-    "best words": 2.0,
-    "best meaning": 1.5,
-    "mean meaning": 0.6,
-    "file meaning": 0.4,
-    "name": 2.0,
-    "file name": 1.0,
+    "lone entry": -4.0,
+    "words pull": 0.3,
+    "meaning pull": 0.15,
+    "vocabulary": 0.4,
+    "file vocabulary": 0.5,
+    "terms known": 1.0,
+    "best words": 0.7,
+    "best meaning": 0.4,
+    "mean meaning": 1.0,
+    "file meaning": 0.3,
+    "name": 1.0,
+    "file name": 0.4,
     "heading words": 4.0,
-    "heading meaning": 4.0,
-    "lone words": 1.0,
-    "top words": 2.0,
-    "top meaning": 1.0,
-    "parent words": 1.0,
-    "parent meaning": 0.5,
-    "title words": 1.0,
-    "title meaning": 1.0,
+    "heading meaning": 4.5,
+    "top words": 3.0,
+    "top meaning": 3.0,
+    "title words": 1.5,
+    "title meaning": 1.5,
 }
 FEWEST_EXAMPLES = 20
-# A first place is confident from the probability at which held-out examples were this right.
-PRECISION = 0.9
 
 _FOLDS = 4
-_HIDDEN = 16
+_HIDDEN = 32
 _BATCH = 32
 _STEPS = 600
 _RATE = 0.01
-_DECAY = 12.0
+_DECAY = 6.0
 _ABSENT = -1e4
 
 
@@ -136,19 +133,26 @@ class Model:
     spread: Floats
     networks: Sequence[_Network]
     reach: float
-    threshold: float
+    confidence: Confidence
 
     def correction(self, evidence: Mapping[str, Floats]) -> Floats:
         """Return what this tree adds to the prior's logits."""
-        stacked = np.stack([evidence[name] for name in self.names], axis=-1)
-        scaled = (stacked - self.centre) / self.spread
+        scaled = self._scaled(evidence)
         return np.asarray(np.mean([network(scaled) for network in self.networks], axis=0))
+
+    def is_sure(self, evidence: Mapping[str, Floats], place: int, share: float) -> bool:
+        return self.confidence.is_earned(share, self._scaled(evidence)[place])
+
+    def _scaled(self, evidence: Mapping[str, Floats]) -> Floats:
+        stacked = np.stack([evidence[name] for name in self.names], axis=-1)
+        scaled: Floats = (stacked - self.centre) / self.spread
+        return scaled
 
 
 def learn(data: Examples) -> Iterator[Model | None]:
     """Yield None at each pause, and the model last if there is enough to learn from.
 
-    Each network leaves out a share of the examples; its record on those sets the threshold.
+    Each network leaves out a share of the examples; its record on those earns confidence.
     The evidence is scaled in place.
     """
     found = data.answers >= 0
@@ -165,16 +169,13 @@ def learn(data: Examples) -> Iterator[Model | None]:
     networks = [_Network(len(data.names), random) for _ in range(_FOLDS)]
     for number, network in enumerate(networks):
         yield from network.fit(data, np.flatnonzero(found & (fold != number)), random)
-        held = slice(number, None, _FOLDS)
-        shares[held] = softmax(network(data.evidence[held]) + data.offsets[held])
-    threshold = _threshold(shares.max(axis=1), shares.argmax(axis=1) == data.answers)
-    yield Model(data.names, centre, spread, networks, float(found.mean()), threshold)
-
-
-def _threshold(shares: Floats, right: Integers) -> float:
-    """Return the lowest share from which first places were right often enough, or infinity."""
-    order = np.argsort(-shares)
-    # One mistake is assumed on top of those seen: a short lucky run earns nothing.
-    precision = np.cumsum(right[order]) / (np.arange(len(order)) + 2)
-    enough = np.flatnonzero((precision >= PRECISION) & right[order])
-    return max(float(shares[order[enough[-1]]]), 0.6) if len(enough) else float("inf")
+        for held in np.array_split(np.flatnonzero(fold == number), 10):
+            shares[held] = softmax(network(data.evidence[held]) + data.offsets[held])
+    first = shares.argmax(axis=1)
+    confidence = calibrate(
+        shares.max(axis=1),
+        data.evidence[np.arange(len(first)), first],
+        first == data.answers,
+        data.names.index("file best"),
+    )
+    yield Model(data.names, centre, spread, networks, float(found.mean()), confidence)

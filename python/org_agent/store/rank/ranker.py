@@ -15,7 +15,7 @@ from ..embedding_vectors import Integers, Vectors
 from ..embedding_worker import Worker
 from ..meaning import Meaning, sharing_words
 from . import hints
-from .context import Context
+from .context import Context, poorness
 from .evidence import SHORTLIST, Evidence
 from .likeness import Likeness
 from .model import Model, prior, softmax
@@ -30,9 +30,11 @@ if TYPE_CHECKING:
 Accepts = Callable[["Entry"], bool]
 
 # The most unread text that a waiting person pays for; the background reads the rest.
-_BYTES_AT_ONCE = 1_000_000
+_BYTES_AT_ONCE = 400_000
 _MOST_CANDIDATES = 5000
 _EMBEDDED_ENOUGH = 0.9
+# So many entries may lack a vector even in a small tree.
+_JUST_WRITTEN = 20
 # The tree is studied again when this share of its entries is new.
 _NEW_ENOUGH = 0.15
 _REST_SECONDS = 2.0
@@ -88,17 +90,17 @@ class Ranker:
             if not offered.any():
                 return Ranking((), False)
             measured = evidence.measure(places)
-            logits = prior(measured) + context.logits(places)
             model = self._model if self._model_has_meaning == (alike.meaning is not None) else None
-            shares = softmax(logits + model.correction(measured) if model else logits)
+            logits = prior(measured) + (model.correction(measured) if model else 0)
+            shares = softmax(logits + context.logits(places))
             order = [n for n in np.argsort(-shares, kind="stable").tolist() if offered[n]][:limit]
-            whole = len(table.sheets) == len(documents(snapshot))
-            confident = bool(
-                model
-                and whole
-                and shares[order[0]] >= model.threshold
+            # The record is of the tree's evidence alone: context can take confidence, not give it.
+            share = min(shares[order[0]], softmax(logits + poorness(table, places))[order[0]])
+            confident = (
+                model is not None
+                and len(table.sheets) == len(documents(snapshot))
                 and not table.poor[places[order[0]]]
-                and alike.both.any()
+                and model.is_sure(measured, order[0], float(share))
             )
             ranked = []
             for number in order:
@@ -165,7 +167,8 @@ class Ranker:
         order = sorted(unread, key=cost.__getitem__)
         if sum(cost.values()) > _BYTES_AT_ONCE:
             likely = [clues.origin, clues.clocked, *sharing_words(self._store, said, 20, None)]
-            order = [entry.file for entry in likely if entry and entry.file in unread] + order
+            changed = [name for name in order if name in self._sheets]
+            order = [*changed, *(it.file for it in likely if it and it.file in unread), *order]
         spent = 0
         for name in dict.fromkeys(order):
             if spent < _BYTES_AT_ONCE:
@@ -192,7 +195,8 @@ class Ranker:
         if index is None:
             return None
         embedded = np.count_nonzero(table.slots(index.vectors))
-        enough = embedded and embedded >= _EMBEDDED_ENOUGH * np.count_nonzero(table.keys)
+        wanted = np.count_nonzero(table.keys)
+        enough = embedded and embedded >= min(_EMBEDDED_ENOUGH * wanted, wanted - _JUST_WRITTEN)
         return index.vectors if enough else None
 
     def _changed(self, name: str, _old: Document | None, _new: Document | None) -> None:

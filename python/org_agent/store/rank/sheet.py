@@ -85,11 +85,11 @@ def read(document: Document, snapshot: Snapshot, earlier: Sheet | None) -> Itera
         rows["own"] &= LINKED | SHORT
         rows["own"] |= np.array([_standing(entry, snapshot) for entry in entries], np.uint8)
     _relate(rows)
-    found_at = spans(starts[sources], rows["length"])
+    found_at = _spans(starts[sources], rows["length"])
     yield Sheet(document, snapshot.settings, rows, pool_terms[found_at])
 
 
-def spans(starts: Integers, lengths: NDArray[np.integer]) -> Integers:
+def _spans(starts: Integers, lengths: NDArray[np.integer]) -> Integers:
     """Return range(start, start + length) for each pair, joined."""
     before = np.cumsum(lengths) - lengths
     joined: Integers = np.repeat(starts - before, lengths) + np.arange(lengths.sum())
@@ -133,6 +133,7 @@ def _relate(rows: NDArray[np.void]) -> None:
     """Fill in the columns that depend on other rows.
 
     An entry speaks for the nearest refile target above it, unless it waits in an inbox.
+    What is in a finished part of a project speaks for the project.
     """
     levels, flags = rows["level"].tolist(), rows["own"].tolist()
     count = len(levels)
@@ -146,6 +147,7 @@ def _relate(rows: NDArray[np.void]) -> None:
         above = flags[parent]
         flags[row] |= above & _INHERITED
         if not above & INBOX:
-            homes[row] = parent if above & TARGET else homes[parent]
+            passed_on = not above & TARGET or (above & (DONE | ARCHIVED) and homes[parent] > 0)
+            homes[row] = homes[parent] if passed_on else parent
         parent = row
     rows["flags"], rows["parent"], rows["home"], rows["end"] = flags, parents, homes, ends

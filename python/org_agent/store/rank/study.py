@@ -48,7 +48,9 @@ def examples(table: Table, vectors: Vectors | None) -> Generator[None, None, Exa
 
 def _chosen(table: Table, vectors: Vectors | None) -> Integers:
     """Return entries that could have been captures, in places that still take them."""
-    fit = table.leaf & table.filed & ~table.poor[table.home] & ~table.bare
+    fit = (
+        table.leaf & table.filed & ~table.poor[table.home] & ~table.poor[table.parent] & ~table.bare
+    )
     fit &= table.lengths > 1
     # A step or two under an entry were written there, not filed there.
     sizes = np.bincount(table.home[table.filed], minlength=table.size)

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from ..embedding_text import text_hash
 from ..embedding_vectors import Floats, Integers, Vectors
-from .sheet import ARCHIVED, DATED, DONE, INBOX, ROW, SHORT, TASK, Sheet, spans
-from .terms import SPACE
+from .sheet import ARCHIVED, DATED, DONE, INBOX, ROW, SHORT, TASK, Sheet
+from .terms import SPACE, weight
 
 if TYPE_CHECKING:
     from .. import Entry
@@ -72,7 +72,7 @@ class Table:
             sheet.terms = self._terms[self._starts[root] : self._starts[root + len(sheet.rows)]]
         self.norms: Floats = np.zeros(self.size, np.float32)
         self._slots: Integers = np.zeros(self.size, np.int64)
-        self._located = -1
+        self._located: tuple[Vectors, int] | None = None
         self._frequency: NDArray[np.uint16]
         self._counted: int
         self._drift: int
@@ -94,27 +94,30 @@ class Table:
         return root + 1 + bisect.bisect_left(document.entries, entry.line, key=lambda e: e.line)
 
     def slots(self, vectors: Vectors) -> Integers:
-        if self._located != (version := vectors.version):
+        if self._located != (state := (vectors, vectors.version)):
             vectors.locate(self.keys, self._slots)
-            self._located = version
+            self._located = state
         return self._slots
-
-    def terms(self, rows: Integers) -> NDArray[np.int32]:
-        return self._terms[spans(self._starts[rows], self.lengths[rows])]
 
     def rarity(self, terms: NDArray[np.integer]) -> Floats:
         rare = np.log(np.float32(self._counted + 8) / (self._frequency[terms] + np.float32(1)))
-        return np.asarray(rare, np.float32)
+        return np.asarray(rare * weight(terms), np.float32)
 
     def holding(self, terms: Sequence[int]) -> tuple[Integers, Integers]:
         """Return each row that has one of the terms, and which of them it is."""
-        wanted = np.zeros(SPACE, np.uint8)
-        wanted[list(terms)] = np.arange(1, len(terms) + 1)
-        starts = range(0, len(self._terms), _CHUNK)
-        parts = [wanted.take(self._terms[start : start + _CHUNK]) for start in starts]
-        which = np.concatenate([wanted[:0], *parts])
-        found = np.flatnonzero(which != 0)
-        return np.searchsorted(self._starts, found, "right") - 1, which[found].astype(np.int64) - 1
+        wanted = np.array(terms, np.int32)
+        # A sieve on the low bits stays in the processor's cache, as one on all bits would not.
+        sieve = np.zeros(_CHUNK, np.bool_)
+        sieve[wanted % _CHUNK] = True
+        parts = [
+            start + np.flatnonzero(sieve.take(self._terms[start : start + _CHUNK] & (_CHUNK - 1)))
+            for start in range(0, len(self._terms), _CHUNK)
+        ]
+        found = np.concatenate([self._starts[:0], *parts])
+        order = np.argsort(wanted)
+        which = order.take(np.searchsorted(wanted[order], self._terms[found]), mode="clip")
+        kept = wanted[which] == self._terms[found]
+        return np.searchsorted(self._starts, found[kept], "right") - 1, which[kept]
 
     def written_like(self, form: int) -> Floats:
         """Return the cosine between a form and that of each row, rare marks counting more."""

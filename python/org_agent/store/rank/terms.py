@@ -9,11 +9,27 @@ import zlib
 from collections.abc import Iterable
 from itertools import pairwise
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..embedding_text import URL
+from ..embedding_vectors import Floats
 
 # Terms are hashed, so that there is no vocabulary to keep.
 SPACE = 1 << 21
 MOST_TERMS = 80
+# Terms below this number are *light*: however rare in a small tree, they name no subject.
+LIGHT = 1 << 14
+
+_COMMON = """a about after again all also an and any are as at be before but by can could do for
+from get has have how i if in into is it its just me more my new next no not of off on or our out
+should so some than that the their them then there these they this to up was we what when where
+which who why will with would you your
+add arrange ask book bring buy call cancel change check collect email find finish fix follow
+go look make order pick plan prepare put remember renew replace reply review schedule see
+send set sort start take tell think try update use write
+today tomorrow tonight morning evening week month monday tuesday wednesday thursday friday
+saturday sunday"""
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[^\W_{_UNSPACED}]+")
@@ -25,18 +41,30 @@ _LENGTHS = (0, 32, 64, 128, 256, 1 << 16)
 _ORG_LINK = re.compile(r"\[\[((?:id|denote|file):[^\[\]]+)\]")
 
 
-def _number(term: str) -> int:
-    return zlib.crc32(term.encode("utf-8", "replace")) % SPACE
+def _number(term: str, light: bool = False) -> int:
+    hashed = zlib.crc32(term.encode("utf-8", "replace"))
+    return hashed % LIGHT if light else LIGHT + hashed % (SPACE - LIGHT)
+
+
+@functools.cache
+def _common() -> frozenset[str]:
+    return frozenset(_COMMON.split())
 
 
 @functools.lru_cache(maxsize=1 << 14)
 def _stem(word: str) -> int:
     """English loses its endings; cutting long words short does much the same elsewhere."""
+    if word in _common():
+        return _number(word, light=True)
     if not word.isascii():
         word = _ACCENT.sub("", unicodedata.normalize("NFKD", word))
     if not word.isascii():
         return _number(word[:5])
     return _number(_ENDING.sub("", word)[:8] if word.isalpha() else word)
+
+
+def weight(numbers: NDArray[np.integer]) -> Floats:
+    return np.where(numbers < LIGHT, np.float32(0.4), np.float32(1))
 
 
 def words(text: str) -> list[str]:
@@ -56,7 +84,7 @@ def terms(said: str, tags: Iterable[str] = ()) -> list[int]:
         found += map(_number, _ORG_LINK.findall(said)[:4])
     spelt = words(said)
     # People open captures of one kind with one word: "read", "call", "idea".
-    found += (_number(f"^{word}") for word in spelt[:1])
+    found += (_number(f"^{word}", light=True) for word in spelt[:1])
     found += map(_stem, spelt)
     if not said.isascii():
         found += map(_number, _PAIR.findall(said))
