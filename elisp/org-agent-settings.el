@@ -195,6 +195,13 @@ go to, which stand in for the current buffer."
           :skip_timestamp_if_done (flag 'org-agenda-skip-timestamp-if-done)
           :habits (or (featurep 'org-habit) (and (memq 'org-habit org-modules) t)))))
 
+(defun org-agent-settings--skill (setting)
+  "Return SETTING, from `org-agent-skill-settings', as three strings."
+  (pcase-let ((`(,skill ,name ,value) setting))
+    (vector (format "%s" skill) (format "%s" name)
+            (org-agent-encode
+             (vector (if (and (symbolp value) (not (booleanp value))) (symbol-name value) value))))))
+
 (defun org-agent-settings ()
   "Return the user's settings as a plist for `org-agent-encode'."
   (when (file-remote-p org-directory)
@@ -221,7 +228,8 @@ go to, which stand in for the current buffer."
              :roam_directory (car roam)
              :refile_targets rules
              :private_tags (org-agent-settings--strings org-agent-private-tags)
-             :private_paths (org-agent-settings--private-paths))
+             :private_paths (org-agent-settings--private-paths)
+             :skill_settings (mapcar #'org-agent-settings--skill org-agent-skill-settings))
        (org-agent-settings--dialect)
        (org-agent-settings--behavior)))))
 

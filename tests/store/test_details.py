@@ -4,7 +4,7 @@ from datetime import date, datetime, time
 
 import pytest
 
-from org_agent.store import Timestamp
+from org_agent.store import OrgSettings, Store, Timestamp
 from store import oracle
 from store.generate import BLOCKS, STAMPS, Writer
 
@@ -132,3 +132,9 @@ def test_backlinks_follow_ids_titles_custom_ids_and_files():
     assert [entry.title for entry in snapshot.backlinks(root)] == ["File", "Denote"]
     assert snapshot.backlinks(second) == []
     assert snapshot.by_id("20270305T101500") == [root]
+
+
+def test_tables_are_rows_of_cells_and_one_in_a_block_is_not_a_table():
+    text = "* A\n| a | b |\n|---+---|\n| 1 | 2 |\n#+begin_example\n| x |\n#+end_example\n"
+    (entry,) = Store(OrgSettings(directory="/org")).snapshot().scan("a.org", text).entries
+    assert entry.tables == ((("a", "b"), ("1", "2")),)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from org_agent.store import MatchError
+from org_agent.store import MatchError, OrgSettings, Store
 from org_agent.store.regexp import emacs_regexp
 from store import oracle
 from store.generate import STATES, TAGS, Writer
@@ -151,3 +151,10 @@ def test_refile_targets_are_those_that_org_offers(tmp_path, rule):
     assert places
     assert [[e.file, e.line] for e in document.entries if snapshot.is_refile_target(e)] == places
     assert snapshot.is_refile_target(document.root)
+
+
+def test_a_regexp_that_would_never_end_is_refused():
+    store = Store(OrgSettings(directory="/org"))
+    store.put("a.org", f"* {'a' * 80}!\n")
+    with pytest.raises(MatchError, match="takes too long"):
+        store.snapshot().match(r"ITEM={^\(a\|aa\)+$}")

@@ -101,7 +101,7 @@ class EntryView(Exposed):
     _ON_DEMAND = (
         *("all_tags", "body", "category", "checkboxes", "children", "clocks", "closed", "hash"),
         *("id", "keywords", "label", "links", "olp", "parent", "properties", "reschedules"),
-        *("state_changes", "timestamps"),
+        *("state_changes", "tables", "timestamps"),
     )
     METHODS = ("get", "matches", "subtree")
 

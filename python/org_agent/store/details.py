@@ -170,3 +170,15 @@ def _moment(text: str) -> dt.datetime | None:
     if stamp and " 24:00" in text and stamp.date < dt.date.max:
         return stamp.start + dt.timedelta(minutes=1)
     return stamp.start if stamp else None
+
+
+Table = tuple[tuple[str, ...], ...]
+
+
+def tables(body: str) -> tuple[Table, ...]:
+    """The rows of each table, without its rules."""
+    from orgparse.extra import Table as Parsed
+    from orgparse.extra import to_rich_text
+
+    parts = to_rich_text(elements(body)) if "|" in body else ()
+    return tuple(tuple(map(tuple, part.rows)) for part in parts if isinstance(part, Parsed))

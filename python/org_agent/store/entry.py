@@ -181,6 +181,10 @@ class Entry:
         return details.reschedules(self.body)
 
     @property
+    def tables(self) -> tuple[details.Table, ...]:
+        return details.tables(self.body)
+
+    @property
     def cookie(self) -> details.Cookie | None:
         return details.cookie(self.title)
 

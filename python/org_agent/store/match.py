@@ -16,6 +16,8 @@ from .settings import OrgSettings
 from .special import moment, number, property_reader
 from .syntax import is_alnum
 
+_REGEXP_SECONDS = 1.0
+
 MAX_LENGTH = 10000
 
 Test = Callable[[Entry], object]
@@ -119,13 +121,13 @@ class Query:
         if term["key"]:
             self._fail(term.start("key"), "only keywords may follow /; put this before it")
         if term["regexp"]:
-            search = self._regexp(term["regexp"], term.start("regexp")).search
+            search = self._regexp(term["regexp"], term.start("regexp"))
             return lambda entry: entry.todo and search(entry.todo), True
         return lambda entry: entry.todo == term["tag"], True
 
     def _term(self, term: re.Match[str]) -> tuple[Test, bool]:
         if term["regexp"]:
-            search = self._regexp(term["regexp"], term.start("regexp"), tags=True).search
+            search = self._regexp(term["regexp"], term.start("regexp"), tags=True)
             return lambda entry: any(map(search, entry.all_tags)), True
         if tag := term["tag"]:
             for offset, character in enumerate(tag):
@@ -147,7 +149,7 @@ class Query:
     def _comparison(self, term: re.Match[str]) -> Callable[[str], object]:
         compare, value = _OPERATORS[term["operator"]], term["value"]
         if value.startswith("{"):
-            search = self._regexp(value[1:-1], term.start("value") + 1).search
+            search = self._regexp(value[1:-1], term.start("value") + 1)
             return lambda text: (search(text) is None) == (compare is operator.ne)
         if _TIME.fullmatch(value):
             then = moment(value[1:-1], relative=True)
@@ -159,11 +161,23 @@ class Query:
         amount = number(value)
         return lambda text: compare(number(text), amount)
 
-    def _regexp(self, source: str, position: int, *, tags: bool = False) -> re.Pattern[str]:
+    def _regexp(self, source: str, position: int, *, tags: bool = False) -> Callable[[str], Any]:
+        """A search that gives up, where `re` would hold the whole kernel over nested repeats."""
+        import regex
+
         try:
-            return emacs_regexp(source, tags=tags)
+            translated = emacs_regexp(source, tags=tags)
         except RegexpError as error:
             self._fail(position, f"this is not an Emacs regexp that can be used: {error}")
+        pattern = regex.compile(translated.pattern, translated.flags)
+
+        def search(text: str) -> Any:
+            try:
+                return pattern.search(text, timeout=_REGEXP_SECONDS)
+            except TimeoutError:
+                self._fail(position, "this regexp takes too long; avoid nested repeats")
+
+        return search
 
     def _fail(self, position: int, cause: str) -> NoReturn:
         raise MatchError(f"match {self._source!r}, column {position + 1}: {cause}")

@@ -97,6 +97,7 @@ class OrgSettings(Dialect):
     refile_targets: tuple[RefileRule, ...] | None = None
     private_tags: tuple[str, ...] = ("private",)
     private_paths: tuple[str, ...] = ()
+    skill_settings: tuple[tuple[str, str, str], ...] = ()  # skill, name, [value] as JSON
     tags_column: int = -77
     reverse_note_order: bool = False
     adapt_indentation: bool = False

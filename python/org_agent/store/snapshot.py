@@ -66,7 +66,8 @@ class Snapshot:
         if entry.document.archive or entry.encrypted or entry.file.startswith(HOME):
             return False
         if self.settings.refile_targets is None:
-            return self.settings.is_agenda_file(entry.file)
+            # With no agenda files either, there would be nowhere to file to.
+            return not self.settings.agenda_files or self.settings.is_agenda_file(entry.file)
         rules = self._refile_rules.get(entry.file, ())
         if entry.parent is None:
             return bool(rules)

@@ -12,7 +12,7 @@ from pathlib import Path
 from .document import Document, digest_of, encode
 from .entry import Entry
 from .outline import depth
-from .settings import OrgSettings
+from .settings import HOME, OrgSettings
 from .snapshot import Snapshot
 from .words import WordIndex
 
@@ -37,6 +37,7 @@ class Store:
         self._documents: dict[str, Document] = {}
         self._setups: Mapping[str, str | None] = {}  # Replaced, never changed: documents hold it.
         self._unsaved: set[str] = set()
+        self._saved: dict[str, Document] = {}
         self._problems: dict[str, str] = {}
         self._snapshot: Snapshot | None = None
         self._listeners: list[Listener] = []
@@ -62,6 +63,11 @@ class Store:
 
     def document(self, name: str) -> Document | None:
         return self._documents.get(name)
+
+    def saved(self) -> dict[str, Document]:
+        """The home's files as they were last saved, whatever their buffers hold."""
+        with self._lock:
+            return dict(self._saved)
 
     def configure(self, settings: OrgSettings) -> None:
         with self._lock:
@@ -175,9 +181,12 @@ class Store:
         if problem:
             return self._set(name, None, problem)
         old = self._documents.get(name)
-        if old and old.digest == digest:
-            return []
-        return self._set(name, Document(name, data, self._settings, self._setups, digest))
+        changes = []
+        if not old or old.digest != digest:
+            changes = self._set(name, Document(name, data, self._settings, self._setups, digest))
+        if not unsaved and name.startswith(HOME):
+            self._saved[name] = self._documents[name]
+        return changes
 
     def _reread(self, documents: Iterable[Document]) -> list[Change]:
         fresh = [
@@ -196,6 +205,7 @@ class Store:
             self._documents[name] = new
         elif old:
             del self._documents[name]
+            self._saved.pop(name, None)
         else:
             return []
         self._snapshot = None
