@@ -77,7 +77,7 @@ class Cascade:
         cancelled = cancelled or threading.Event()
         providers = self._eligible(local_only)
         if not providers:
-            raise NoAnswer(message=self._why_none())
+            raise NoAnswer(message=self.why_none())
         # Finding a server still down costs next to nothing, so the unreachable are tried last
         # instead of never: a user who has just started their only server need not wait.
         queue = deque((provider, False) for provider in providers)
@@ -108,7 +108,7 @@ class Cascade:
     def _eligible(self, local_only: bool) -> list[Provider]:
         return [provider for provider in self.providers if provider.local or not local_only]
 
-    def _why_none(self) -> str:
+    def why_none(self) -> str:
         if self.providers:
             advice = "This is private, and no provider is local; add local to ORG_AGENT_PROVIDERS."
         else:

@@ -50,6 +50,7 @@ class Request:
     model: str | None = None
     max_tokens: int = 1024
     skill: str = ""
+    private: bool = False
 
     def prompt_tokens(self) -> int:
         """The estimated size of the system text and the messages."""

@@ -1,8 +1,8 @@
 """One run of one handler on one signal. It changes nothing: it returns what it wants done."""
 
 import hashlib
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -17,7 +17,9 @@ from org_agent.skill.sight import Sight
 from org_agent.skill.source import Handler, SkillError
 from org_agent.store import Snapshot
 from org_agent.think.cascade import Cascade
-from org_agent.think.model import Model, Reach
+from org_agent.think.consent import Choice, Consent
+from org_agent.think.context import Context
+from org_agent.think.model import Model, Reach, Unparsed
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,10 @@ class Job:
 
 @dataclass(frozen=True)
 class Means:
-    """What a run has to work with. `send` starts a chain that the run may wait for."""
+    """What a run has to work with. `send` starts a chain that the run may wait for.
+
+    `unparsed` has what each syntax-error signal is about, by its id, while a run waits for it.
+    """
 
     sandbox: Sandbox
     services: Services
@@ -46,8 +51,8 @@ class Means:
     env: Mapping[str, str]
     send: Callable[[Signal, Chain], Chain]
     tools: Callable[[Job, Effects], Mapping[str, Any]]
-    consented: bool = True
-    withheld: Collection[str] = ()
+    consent: Consent | None = None
+    unparsed: dict[str, Unparsed] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -62,40 +67,72 @@ class EventView(Exposed):
 
     def __init__(self, signal: Signal, sight: Sight) -> None:
         values = {**signal.fields, "entry": signal.entry, "kind": signal.kind}
+        values = {k: _words(v, signal, sight) for k, v in values.items()}
         values = sight.value(values) | {"time": signal.time, "private": signal.private}
         self.EAGER = tuple(values)
         self.__dict__.update({k: v for k, v in values.items() if k.islower() and k[0] != "_"})
 
 
-def reach(job: Job, means: Means) -> Reach:
-    """Which providers the run may use. It is settled before any data enters the skill."""
-    cascade, signal = means.cascade, job.signal
+def _words(value: Any, signal: Signal, sight: Sight) -> Any:
+    """Text that comes with a signal may link to a private entry, as an entry's own may."""
+    if not isinstance(value, str) or not sight.public:
+        return value
+    return sight.text(value, signal.entry or sight.snapshot.scan("signal.org", "").root)
+
+
+def reach(job: Job, means: Means, choice: Choice | None = None) -> Reach:
+    """Which providers the run may use. It is settled before any data enters the skill.
+
+    Without the user's `choice`, this is the most that it could use.
+    """
+    cascade, signal, choice = means.cascade, job.signal, choice or Choice()
     secret = signal.private or any(
-        entry.encrypted or entry.file in means.withheld for entry in signal.entries
+        entry.encrypted or entry.file in choice.withheld for entry in signal.entries
     )
-    local_only = secret or not cascade.remote or not means.consented
-    wanted = bool(job.handler.prompts) and job.with_model
-    allowed = wanted and cascade.available(local_only=local_only)
-    return Reach(allowed, local_only or not allowed, job.feedback)
+    local_only = secret or not cascade.remote or bool(choice.pending)
+    if not job.handler.prompts:
+        obstacle = "This heading has no prompt."
+    elif not job.with_model:
+        obstacle = f"The model's plans were denied: {job.feedback}."
+    elif cascade.available(local_only=local_only):
+        obstacle = ""
+    elif choice.pending and means.consent and not secret:
+        obstacle = means.consent.obstacle(choice)
+    else:
+        obstacle = cascade.why_none()
+    return Reach(not obstacle, local_only or bool(obstacle), job.feedback, obstacle, secret)
 
 
 def think(job: Job, snapshot: Snapshot, means: Means, chain: Chain, now: datetime) -> Thought:
     """Run the handler, or raise SkillError."""
     handler, signal = job.handler, job.signal
-    providers = reach(job, means)
-    sight = Sight(snapshot, public=not providers.local_only, withheld=means.withheld)
+    choice = means.consent.choice() if means.consent else Choice()
+    providers = reach(job, means, choice)
+    if choice.pending and means.consent and providers.allowed and not providers.private:
+        means.consent.obstacle(choice)  # A local model stands in, but the user should know why.
+    sight = Sight(snapshot, public=not providers.local_only, withheld=choice.withheld)
+    providers = replace(providers, feedback=_words(providers.feedback, signal, sight))
     effects, org = Effects(handler, sight), OrgView(sight, means.services, signal.time)
 
-    def repair(reply: str, reason: str) -> list[Any]:
-        fields = {"skill": handler.skill, "reply": reply, "reason": reason}
+    def repair(unparsed: Unparsed) -> list[Any]:
+        fields = {"skill": handler.skill, "reply": unparsed.reply, "reason": unparsed.fault}
         # A local model may have been shown anything, so its reply must stay local too.
-        error = signal.follow("syntax-error", fields, private=providers.local_only)
-        branch = means.send(error, chain.branch())
-        branch.wait()
+        private = (
+            providers.private or sight.read_private or (means.cascade.remote and not sight.public)
+        )
+        error = signal.follow("syntax-error", fields, private=private)
+        means.unparsed[error.id] = unparsed
+        try:
+            branch = means.send(error, chain.branch())
+            branch.wait()
+        finally:
+            del means.unparsed[error.id]
         # What a skill answered from private text must not enter a run that is public.
         return [] if branch.private and sight.public else branch.answers
 
-    model = Model(handler, means.cascade, providers, org, chain, repair)
+    context = Context(sight, means.services, private=providers.private)
+    unparsed = means.unparsed.get(signal.id)
+    model = Model(handler, means.cascade, providers, context, chain, org.date, repair, unparsed)
     call = "propose(_event, _org)"
     if handler.defines("trigger"):
         call += " if trigger(_event, _org) else None"
@@ -117,6 +154,6 @@ def think(job: Job, snapshot: Snapshot, means: Means, chain: Chain, now: datetim
             if isinstance(error, SkillError)
             else SkillError(filename, handler.line, str(error))
         )
-        fault.private = sight.read_private
+        fault.private = providers.private or sight.read_private
         raise fault from None
-    return Thought(effects, signal.private or sight.read_private, model.answered)
+    return Thought(effects, providers.private or sight.read_private, model.answered)

@@ -1,0 +1,45 @@
+"""Asking the notes, and what the user needs to know to consent."""
+
+from typing import Any
+
+from org_agent.chain import Chain
+from org_agent.link.server import Refused
+from org_agent.link.session import Arguments, Session, method
+from org_agent.think.asking import ask
+
+# These hold nothing that a skill could be shown of the user's notes.
+_NEVER_SENT = ("home:memory/usage/",)
+
+
+@method
+def _ask(session: Session, arguments: Arguments) -> dict[str, Any]:
+    call = arguments["call"]
+    chain = Chain(progress=lambda text: session.peer.tell("progress", {"call": call, "work": text}))
+    session.chains[call] = chain
+    question, history = arguments["question"], arguments.get("history") or ()
+    try:
+        return ask(session.kernel, question, history, chain, private=bool(arguments.get("private")))
+    except ValueError as error:
+        raise Refused(str(error)) from None
+    finally:
+        session.chains.pop(call, None)
+
+
+@method
+def _remote_providers(session: Session, arguments: Arguments) -> tuple[str, ...]:
+    consent = session.kernel.means.consent
+    return consent.remote if consent else ()
+
+
+@method
+def _sendable(session: Session, arguments: Arguments) -> list[dict[str, Any]]:
+    """Each file, with how many of its entries could be sent and how many never are."""
+    files = []
+    documents = session.kernel.snapshot().documents
+    for name in sorted(documents, key=lambda name: (name.startswith("home:"), name)):
+        document = documents[name]
+        if not name.startswith(_NEVER_SENT):
+            kept = sum(entry.private or entry.encrypted for entry in document.entries)
+            counts = {"open": len(document.entries) - kept, "kept": kept}
+            files.append({"file": name, "private": document.root.private, **counts})
+    return files

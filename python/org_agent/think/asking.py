@@ -1,0 +1,82 @@
+"""One turn of asking the notes, for Emacs and the command line alike.
+
+A turn is private unless the model was kept from private text, and a private turn goes with a
+follow-up only to a local provider.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from org_agent.chain import Chain
+from org_agent.perceive.events import locate, position
+from org_agent.signals import Signal
+from org_agent.skill.sight import Sight
+from org_agent.store import Entry
+from org_agent.think.consent import Choice
+
+if TYPE_CHECKING:
+    from org_agent.loop import Kernel
+
+MOST_TURNS = 6
+MOST_CHARACTERS = 20_000
+
+Turn = Mapping[str, Any]
+
+
+def ask(
+    kernel: "Kernel", question: str, history: Sequence[Turn], chain: Chain, *, private: bool = False
+) -> dict[str, Any]:
+    """The turn: the model's `text` and `sources`, or the `best` entries and why it `failed`.
+
+    With an answer, `best` has only the entries that the model could not see.
+    """
+    if len(question) > MOST_CHARACTERS:
+        raise ValueError(f"a question may have at most {MOST_CHARACTERS:,} characters")
+    cascade, consent = kernel.means.cascade, kernel.means.consent
+    choice = consent.choice() if consent else Choice()
+    public = Sight(kernel.snapshot(), public=True, withheld=choice.withheld)
+
+    def shareable(turn: Turn) -> bool:
+        sources = (locate(each, public.snapshot) for each in turn.get("sources") or ())
+        return not turn.get("private") and all(e and public.shows(e) for e in sources)
+
+    turns = history[-MOST_TURNS:]
+    if cascade.available(local_only=True):
+        private = private or not all(map(shareable, turns))
+    else:
+        turns = list(filter(shareable, turns))
+    earlier = [{"question": t["question"], "answer": _words(t.get("text") or ())} for t in turns]
+    fields = {"text": question, "history": json.dumps(earlier[::-1], ensure_ascii=False)}
+    kernel.send(Signal("question", kernel.clock(), None, fields, private), chain).wait()
+
+    said = {k: v for answer in chain.answers if isinstance(answer, dict) for k, v in answer.items()}
+    snapshot = kernel.snapshot()
+
+    def entries(targets: Any) -> list[Entry]:
+        found = (locate(each, snapshot) for each in targets or () if isinstance(each, dict))
+        return list(dict.fromkeys(filter(None, found)))
+
+    parts = [said["text"]] if isinstance(said.get("text"), str) else said.get("text") or []
+    text = [
+        shown
+        for part in parts
+        for shown in ([part] if isinstance(part, str) else map(position, entries([part])))
+    ]
+    local = private or chain.private or not cascade.remote or bool(choice.pending)
+    best = entries(said.get("best"))
+    if text:
+        best = [] if local else [entry for entry in best[:3] if not public.shows(entry)]
+    failed = said.get("failed") or "; ".join(chain.failures) or "No skill answers questions."
+    return {
+        "question": question,
+        "text": text,
+        "sources": [position(entry) for entry in entries([*parts, *(said.get("sources") or ())])],
+        "best": [position(entry) for entry in best],
+        "failed": None if text else "Cancelled." if chain.cancelled.is_set() else str(failed),
+        "private": private or (bool(text) and local),
+    }
+
+
+def _words(text: Sequence[Any]) -> str:
+    return "".join(part for part in text if isinstance(part, str))
