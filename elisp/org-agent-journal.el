@@ -66,12 +66,16 @@
                      (seq-take texts 100) "")
           (and (length> texts 100) (format "- %s :: and %d more\n" label (- (length texts) 100)))))
 
-(defun org-agent-journal--entry (order)
-  "Return the entry for ORDER, up to its result."
+(defun org-agent-journal--entry (order &optional result)
+  "Return the entry for ORDER, up to its result.
+If that is known to be RESULT, the heading tells it."
   (let ((why (or (org-string-nw-p (plist-get order :why)) "A plan"))
         (summary (plist-get order :summary)))
     (concat
-     "* " (format-time-string "%R ") (org-agent-journal--line (or (car summary) why) 120)
+     "* " (format-time-string "%R ")
+     (cond (result (concat (capitalize result) ": "))
+           ((equal (plist-get order :cause) "undo") "Undo: "))
+     (org-agent-journal--line (or (car summary) why) 120)
      (and (plist-get order :private)
           (format " :%s:" (or (car org-agent-private-tags) "private")))
      "\n:PROPERTIES:\n"
@@ -119,7 +123,7 @@ Of ORDER only what tells the story is needed."
       (if (and open (equal (car open) (plist-get order :id)))
           (org-agent-journal--append (cdr open) ending)
         (org-agent-journal--append (org-agent-journal--today)
-                                   (concat (org-agent-journal--entry order) ending))))))
+                                   (concat (org-agent-journal--entry order result) ending))))))
 
 ;;;; Reading the story
 

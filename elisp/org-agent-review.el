@@ -303,14 +303,15 @@ Point stays on its own, or goes to the one that took its place."
                          (user-error "There is no place %d" number))
                      :place)))
 
-(defun org-agent-read-place (likely)
-  "Ask for any refile target and return it.  The targets LIKELY come first."
+(defun org-agent-read-place (likely &optional prompt)
+  "Ask with PROMPT for any refile target, and return it.
+The targets LIKELY come first."
   (let* ((all (mapcar (pcase-lambda (`(,file ,line . ,olp)) (list :file file :line line :olp olp))
                       (org-agent-request-now 'places nil)))
          (path (lambda (place) (cons (plist-get place :file) (plist-get place :olp))))
          (first (mapcar path likely)))
     (org-agent-completing-read
-     "Place: "
+     (format-prompt (or prompt "Place") (and likely (org-agent-position-label (car likely))))
      (mapcar (lambda (place) (cons (org-agent-position-label place) place))
              (append likely (seq-remove (lambda (place) (member (funcall path place) first)) all))))))
 

@@ -17,7 +17,7 @@
   (concat (when-let* ((todo (plist-get position :todo)))
             (concat (propertize todo 'face (if (plist-get position :done) 'org-done 'org-todo)) " "))
           (truncate-string-to-width (org-link-display-format (plist-get position :title))
-                                    100 nil nil t)
+                                    (max 30 (- (frame-width) 45)) nil nil t)
           "  "
           (propertize (org-agent-position-label (list :file (plist-get position :file)
                                                       :olp (butlast (plist-get position :olp))))

@@ -132,10 +132,11 @@ def try_plans(directory, count, seed):
                     actual = list(agent.kernel.store.document(result.after.name).root.subtree())
                     if any(f" to {result.after.name} › " in x for x in outcome.decision.summary):
                         continue  # Archived within the file: where it lands is Org's to say.
-                    assert len(actual) == len(result.items), plan
                     for (item, predicted), got in zip(result.pairs(), actual, strict=True):
-                        touched = isinstance(item, Node)
-                        assert fields(got, touched) == fields(predicted, touched), plan
+                        pair = [fields(each, isinstance(item, Node)) for each in (predicted, got)]
+                        if pair[0] != pair[1]:
+                            print("mispredicted:", *pair, plan, sep="\n  ")
+                            tally["mispredicted"] += 1
                 if outcome.files:
                     undone = agent.kernel.editor.call("undo", {})
                     assert undone["status"] == "undone", (undone, plan)
@@ -143,6 +144,7 @@ def try_plans(directory, count, seed):
             assert_untouched([*chosen, *outcome.files], plan)
     assert_untouched(names, "the end")
     print(dict(tally))
+    assert not tally["mispredicted"]
     assert tally["applied"] > count / 4
     assert tally["denied"] > count / 20
     # What the gate allows, Emacs can nearly always do.

@@ -53,7 +53,15 @@ def parser() -> argparse.ArgumentParser:
     check = actions.add_parser("check", parents=[tree], help="load skills and run their tests")
     check.add_argument("files", metavar="FILE", nargs="*", type=Path, help="(default: all)")
     check.set_defaults(run="skills:check")
-    command("serve", "serve:serve", "run the kernel for an Emacs")
+    serve = commands.add_parser(
+        "serve", parents=[tree], help="run the kernel for Emacs to attach to"
+    )
+    serve.set_defaults(run="serve:serve")
+    serve.add_argument(
+        "--listen", metavar="HOST:PORT", default="127.0.0.1:7411", help="(default: %(default)s)"
+    )
+    # How Emacs starts a kernel of its own: on a Unix socket, until standard input closes.
+    serve.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
     return top
 
 

@@ -210,9 +210,9 @@ def _insert(edit: plans.Insert, node: Node, draft: Draft) -> Fields:
 def _set_todo(edit: plans.SetTodo, node: Node, draft: Draft, today: date) -> Fields:
     document = draft.document(node)
     finishes = edit.todo in document.done_keywords and node.todo not in document.done_keywords
+    first = document.options.first_keywords.get(node.todo or "")
     node.todo = _keyword(edit.todo, node, draft)
     if finishes and any(map(timestamps.repeats, node.dates.values())):
-        first = next(iter(document.todo_keywords), None)
         again = node.properties.get("REPEAT_TO_STATE")
         node.todo = again if again in document.todo_keywords else first
         for keyword, stamp in node.dates.items():

@@ -59,7 +59,7 @@ def describe_skill_edit(edit: plans.WriteSkill) -> str:
 
 def _under(node: Node, draft: Draft) -> str:
     file = draft.file(node) or "the archive"
-    return f"under “{_short(node.title)}” in {file}" if node.stars else f"to the top of {file}"
+    return f"under “{_short(node.title)}” in {file}" if node.stars else f"into {file}"
 
 
 def _archive(node: Node) -> str:

@@ -40,6 +40,11 @@ class Options:
         lines = values["TYP_TODO"] + values["TODO"] + values["SEQ_TODO"]
         sequences = tuple(tuple(_WORD.findall(line)) for line in lines)
         self.todo_keywords, self.done_keywords = _states(sequences or settings.todo_keywords)
+        # Each keyword's sequence begins with this one, where a repeating task starts again.
+        each = (
+            sum(_states((words,)), ()) for words in reversed(sequences or settings.todo_keywords)
+        )
+        self.first_keywords = {word: words[0] for words in each for word in words}
         self.odd_levels = settings.odd_levels
         for word in map(str.lower, self._words("STARTUP")):
             if word in ("odd", "oddeven"):
