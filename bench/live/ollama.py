@@ -42,6 +42,7 @@ PARAMETER temperature 0
 @dataclass(frozen=True)
 class Ollama:
     url: str
+    model: str = MODEL
 
     def env(self, provider: str = "local") -> dict[str, str]:
         """Settings for `local` (Chat Completions), `openai` (Responses) or `anthropic`."""
@@ -53,8 +54,8 @@ class Ollama:
         prefix = f"ORG_AGENT_{provider.upper()}"
         return address | {
             "ORG_AGENT_PROVIDERS": provider,
-            f"{prefix}_MODEL": MODEL,
-            f"{prefix}_DEEP_MODEL": MODEL,
+            f"{prefix}_MODEL": self.model,
+            f"{prefix}_DEEP_MODEL": self.model,
             f"{prefix}_CONTEXT": str(CONTEXT),
             f"{prefix}_THINKING": "0",
             f"{prefix}_TIMEOUT": str(REPLY_SECONDS),
@@ -62,8 +63,11 @@ class Ollama:
 
 
 @contextmanager
-def serve() -> Iterator[Ollama]:
-    """Run a private Ollama that has the model, and stop it afterwards."""
+def serve(threads: int | None = None) -> Iterator[Ollama]:
+    """Run a private Ollama that has the model, and stop it afterwards.
+
+    On a busy machine one thread is faster than several, which spin while they wait for each other.
+    """
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "org-agent-live"
     cache.mkdir(parents=True, exist_ok=True)
     program = _program(cache)
@@ -86,7 +90,7 @@ def serve() -> Iterator[Ollama]:
         _await_start(server, f"http://{address}", log)
         if subprocess.run([program, "show", MODEL], env=env, capture_output=True).returncode:
             _build(program, env, cache)
-        yield Ollama(f"http://{address}")
+        yield Ollama(f"http://{address}", _narrow(program, env, threads) if threads else MODEL)
     finally:
         _stop(server)
 
@@ -130,6 +134,16 @@ def _build(program: str, env: dict[str, str], cache: Path) -> None:
         built = subprocess.run(create, cwd=folder, env=env, capture_output=True, text=True)
     if built.returncode:
         raise RuntimeError(f"ollama create failed: {built.stderr[-500:]}")
+
+
+def _narrow(program: str, env: dict[str, str], threads: int) -> str:
+    """The name of a model with the same weights that uses only so many threads."""
+    name = f"{MODEL}-{threads}"
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "Modelfile").write_text(f"FROM {MODEL}\nPARAMETER num_thread {threads}\n")
+        create = [program, "create", name]
+        subprocess.run(create, cwd=folder, env=env, capture_output=True, check=True)
+    return name
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:

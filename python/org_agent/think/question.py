@@ -72,7 +72,7 @@ def compose(
         entries[name := handle(line.entry)] = line.entry
         return f"{name}: {line.text}"
 
-    text = json.dumps(learned | fitted, ensure_ascii=False, indent=0, default=named)
+    text = json.dumps(learned | fitted, ensure_ascii=False, default=named)
     shape = replace(shape, entries=entries)
     request = replace(
         blank,
