@@ -1,4 +1,4 @@
-"""Links that lead nowhere, and IDs that lead to more than one place."""
+"""Links: how to write one, which lead nowhere, and which IDs lead to more than one place."""
 
 import posixpath
 import re
@@ -13,6 +13,23 @@ from org_agent.store.syntax import without_cookies
 
 _MAYBE_ID = re.compile(rb":[Ii][Dd]\+?:[ \t]")
 _MAYBE_LINK = re.compile(rb"\[\[(?!https?:)|id:|file(?:\+\w+)?:")
+
+
+def link(sight: Sight, entry: Entry, origin: Entry) -> str:
+    """What Org follows from `origin` to the entry, or to the nearest one above that it can find."""
+    snapshot, search = sight.snapshot, ""
+    for each in list(entry.lineage())[:-1]:
+        if each.id and snapshot.by_id(each.id) == [each]:
+            return _escaped(f"id:{each.id}")
+        title = without_cookies(each.title)
+        # A title may hold a link whose words the sight withholds.
+        shown = title and sight.text(title, each) == title
+        if shown and each.document.first_with_title.get(_words(title)) is each:
+            search = f"::*{title}"
+            break
+    target, here = (snapshot.settings.path(each.file) for each in (entry, origin))
+    far = entry.file.startswith("/") != origin.file.startswith("/")
+    return _escaped(f"file:{target if far else posixpath.relpath(target, here.parent)}{search}")
 
 
 def shared_ids(sight: Sight) -> list[list[Entry]]:
@@ -65,9 +82,18 @@ def _missing(
 
 
 def _has_heading(document: Document, search: str) -> bool:
-    words = " ".join(without_cookies(search[1:]).casefold().split())
+    words = _words(search[1:])
     if search.startswith("*"):
         return words in document.first_with_title
     if search.startswith("#"):
         return any(e.properties.get("CUSTOM_ID", "").casefold() == words for e in document.entries)
     return True
+
+
+def _words(title: str) -> str:
+    return " ".join(without_cookies(title).casefold().split())
+
+
+def _escaped(target: str) -> str:
+    """As org-link-escape: a bracket gets a backslash, and those before it or the end double."""
+    return re.sub(r"(\\*)([\[\]]|\Z)", lambda m: m[1] * 2 + (m[2] and f"\\{m[2]}"), target)

@@ -22,8 +22,8 @@ class OrgView(Exposed):
     LAZY = ("files", "agenda_files", "notes_file", "stuck_projects")
     METHODS = (
         *("agenda", "backlinks", "broken_links", "count", "date", "dates", "duplicates", "find"),
-        *("grep", "history", "is_roam", "match", "places", "related", "search", "shared_ids"),
-        "tags",
+        *("grep", "history", "is_roam", "link", "match", "places", "related", "search"),
+        *("shared_ids", "tags"),
     )
 
     def __init__(self, sight: Sight, services: Services, now: datetime) -> None:
@@ -117,6 +117,11 @@ class OrgView(Exposed):
             {**link._asdict(), "entry": self._sight.view(entry), "missing": missing}
             for entry, link, missing in found
         ]
+
+    def link(self, entry: EntryView, origin: EntryView) -> str:
+        target = entry_of(entry)
+        self._sight.read_private |= target.private
+        return integrity.link(self._sight, target, entry_of(origin))
 
     def shared_ids(self) -> list[list[EntryView]]:
         return list(map(self._sight.views, integrity.shared_ids(self._sight)))

@@ -62,6 +62,8 @@ class Entry:
     """Each has "type" (id, file, https, fuzzy, ...), "path", "search" and "description"."""
     checkboxes: list[dict[str, Any]]
     """Each has "line", "text", "state" (a space, X or -) and "indent"."""
+    tables: list[list[list[str]]]
+    """The rows of each table in its body, without the rules between them."""
     clocks: list[dict[str, Any]]
     """Each has "start" and "end", as datetimes. A clock that still runs ends at None."""
     state_changes: list[dict[str, Any]]
@@ -139,6 +141,13 @@ class Org:
 
     def backlinks(self, entry: Entry) -> list[Entry]:
         """The entries that link to this one."""
+
+    def link(self, entry: Entry, origin: Entry) -> str:
+        """The target for a link to an entry, to be written in the file of `origin`.
+
+        It is the entry's ID if it has one, and else its file and title; no ID is added. If
+        Org could not tell it from an earlier heading, the link leads to the one above it.
+        """
 
     def broken_links(self) -> list[dict[str, Any]]:
         """The id: and file: links that lead nowhere. Files outside the tree are not judged.

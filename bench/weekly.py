@@ -1,0 +1,83 @@
+"""The shipped reports on ten times the corpus, beside org-agenda-list: python -m bench.weekly.
+
+Times are CPU times of whole processes with their children: start-up, reading every file, the
+sandbox's workers, and the Emacs that stores the proposals. Neither side has a cache.
+"""
+
+import json
+import sys
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+from . import report, trees
+from .store import EMACS, process
+
+# A Friday on which the corpus has a week of clocks behind it.
+NOW = datetime(2020, 5, 22, 16, 0)
+OTHERS = ("plan-day", "gardener", "scribe")
+
+AGENDA = """
+(progn
+  (require 'org-agenda)
+  (setq enable-local-variables nil
+        large-file-warning-threshold nil
+        org-agenda-files (directory-files-recursively (pop command-line-args-left) "\\\\.org\\\\'"))
+  (org-agenda-list nil (pop command-line-args-left))
+  (princ (buffer-size)))
+"""
+
+
+def routine(skill: str, folder: Path) -> None:
+    """Read the tree, run the skill, and print the titles of its sections."""
+    from org_agent.config import Config
+    from org_agent.link.batch import BatchEmacs
+    from org_agent.loop import Kernel
+    from org_agent.signals import Signal
+    from org_agent.store import DiskFeeder, OrgSettings, Store
+
+    config = Config.load()
+    store = Store(OrgSettings(directory=str(folder), home=str(config.home)))
+    emacs, feeder = BatchEmacs(config, folder, None), DiskFeeder(store)
+    emacs.feeds(store, feeder)
+    feeder.load(words=False)
+    kernel = Kernel(config, store, emacs, clock=lambda: NOW)
+    try:
+        chain = kernel.send(Signal("routine", NOW, to=skill))
+        chain.wait()
+    finally:
+        kernel.close()
+        emacs.close()
+        store.close()
+    if chain.failures or not chain.answers:
+        sys.exit(f"{skill} made no report: {chain.failures}")
+    print(json.dumps([part["title"] for each in chain.answers for part in each["sections"]]))
+
+
+def ours(skill: str, folder: Path) -> tuple[float, list[str]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        seconds, output = process(
+            *(sys.executable, "-m", "bench.weekly", skill, folder),
+            ORG_AGENT_HOME=f"{scratch}/home",
+            XDG_CACHE_HOME=f"{scratch}/cache",
+            ORG_AGENT_EMBEDDING_MODEL="none",
+            ORG_AGENT_PROVIDERS="",
+        )
+    return seconds, json.loads(output.splitlines()[-1])
+
+
+def main() -> int:
+    with trees.copies(10) as folder:
+        report.header()
+        peer, _ = process(EMACS, "-Q", "--batch", "--eval", AGENDA, folder, f"{NOW:%Y-%m-%d}")
+        seconds, sections = ours("weekly-review", folder)
+        if not {"Done", "Where the time went", "Stuck projects"} <= set(sections):
+            sys.exit(f"the review has only the sections {sections}")
+        met = report.faster("weekly-review, 10× corpus; one org-agenda-list", seconds, peer, 1)
+        for skill in OTHERS:
+            report.faster(f"{skill}, the same", ours(skill, folder)[0], peer)
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(routine(sys.argv[1], Path(sys.argv[2])) if sys.argv[1:] else main())
