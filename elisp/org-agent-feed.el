@@ -33,7 +33,7 @@
 COPY is a buffer with that text, or nil.")
 
 (defvar org-agent-feed--due nil
-  "Files to send whatever their state, as (NAME . WHOLE).")
+  "Files to send whatever their state, as (NAME . HOW).")
 
 (defvar org-agent-feed--waiting nil
   "The functions to call when all has been sent.")
@@ -48,7 +48,18 @@ COPY is a buffer with that text, or nil.")
 (defvar org-agent-feed-saved-hook nil
   "Run when the kernel has been told that a file was saved.")
 
+(defvar org-agent-feed-configured-hook nil
+  "Run when the kernel has been given new settings.")
+
+(defvar org-agent-feed-file-function nil
+  "For a kernel that cannot read the files, what tells it of a saved one.
+It is called with the file's name and the mark of `org-agent-feed-mark'.")
+
 ;;;; Settings
+
+(defun org-agent-feed-settings ()
+  "Return the settings that the kernel has."
+  (nth 2 org-agent-feed--settings))
 
 (defun org-agent-feed--values ()
   "Return a copy of the values of `org-agent-feed--watched'."
@@ -59,7 +70,7 @@ COPY is a buffer with that text, or nil.")
   "Return what a new kernel is told, and forget what the last one had."
   (org-agent-feed--reset)
   (setq org-agent-feed--settings (list (org-agent-feed--values) (float-time) (org-agent-settings)))
-  (list :settings (nth 2 org-agent-feed--settings)))
+  (list :settings (org-agent-feed-settings)))
 
 (defun org-agent-feed--new-settings ()
   "Return the settings if they are not those that the kernel has."
@@ -74,7 +85,7 @@ COPY is a buffer with that text, or nil.")
 
 (defun org-agent-feed--name ()
   "Return the kernel's name for the current buffer's file, if it is to read it."
-  (let ((key (list buffer-file-name (nth 2 org-agent-feed--settings))))
+  (let ((key (list buffer-file-name (org-agent-feed-settings))))
     (unless (equal key (car org-agent-feed--name))
       (setq org-agent-feed--name
             (cons key (and buffer-file-name
@@ -88,7 +99,7 @@ COPY is a buffer with that text, or nil.")
 
 (defun org-agent-feed--secrets ()
   "Return the stretches under headings that are to be encrypted but are not now."
-  (let ((tags (plist-get (nth 2 org-agent-feed--settings) :crypt_tags))
+  (let ((tags (plist-get (org-agent-feed-settings) :crypt_tags))
         (case-fold-search nil)
         stretches)
     (seq-doseq (tag tags)
@@ -121,6 +132,10 @@ COPY is a buffer with that text, or nil.")
                   parts)
             (setq at end)))
         (apply #'concat (nreverse (cons (buffer-substring at (point-max)) parts)))))))
+
+(defun org-agent-feed-text ()
+  "Return the text of the current buffer, without what is to be encrypted."
+  (org-agent-feed--without (org-agent-feed--secrets)))
 
 (defun org-agent-feed--common-end (copy most)
   "Return how many characters, up to MOST, end both COPY and the current buffer."
@@ -161,13 +176,18 @@ COPY is a buffer with that text, or nil.")
   (when-let* ((copy (nth 2 (gethash name org-agent-feed--copies)))) (kill-buffer copy))
   (remhash name org-agent-feed--copies))
 
-(defun org-agent-feed--change (name whole)
-  "Return the message to update the file NAME with, all of it if WHOLE."
-  (let ((buffer (org-agent-visit-buffer (org-agent-path name))))
+(defun org-agent-feed--change (name how)
+  "Return the message to update the file NAME with.
+HOW is its mark from `org-agent-feed-mark'."
+  (let ((buffer (org-agent-visit-buffer (org-agent-path name)))
+        (whole (eq how t)))
     (if (not (and buffer (or whole (buffer-modified-p buffer))))
-        (progn (org-agent-feed--forget name)
-               (list :kind "saved" :digest (and buffer (with-current-buffer buffer
-                                                         (org-agent-digest)))))
+        (let ((outranked (gethash name org-agent-feed--copies)))
+          (org-agent-feed--forget name)
+          (if org-agent-feed-file-function
+              (funcall org-agent-feed-file-function name (and (not outranked) how))
+            (list :kind "saved"
+                  :digest (and buffer (with-current-buffer buffer (org-agent-digest))))))
       (with-current-buffer buffer
         (org-with-wide-buffer
          (let* ((unsaved (and (buffer-modified-p) t))
@@ -183,24 +203,26 @@ COPY is a buffer with that text, or nil.")
                    (or (and (not whole) patch)
                        (list :kind "whole" :text (org-agent-feed--without secrets))))))))))
 
-(defun org-agent-feed--mark (name &optional whole)
-  "Have the file NAME sent; with WHOLE, all of it."
+(defun org-agent-feed-mark (name &optional how)
+  "Have the file NAME sent at the next flush.
+If HOW is t, all of its buffer is sent.  Any other value is for
+`org-agent-feed-file-function'."
   (setf (alist-get name org-agent-feed--due nil nil #'equal)
-        (or whole (cdr (assoc name org-agent-feed--due)))))
+        (or (eq t (cdr (assoc name org-agent-feed--due))) how (cdr (assoc name org-agent-feed--due)))))
 
 (defun org-agent-feed--survey ()
   "Mark each file whose buffer is not as the kernel has it."
   (maphash (lambda (name known)
              (unless (and (buffer-live-p (car known)) (buffer-modified-p (car known))
                           (equal name (with-current-buffer (car known) (org-agent-feed--name))))
-               (org-agent-feed--mark name)))
+               (org-agent-feed-mark name)))
            org-agent-feed--copies)
   (dolist (buffer (buffer-list))
     (when (and (buffer-modified-p buffer) (buffer-file-name buffer))
       (with-current-buffer buffer
         (when-let* ((name (org-agent-feed--name)))
           (unless (eq (nth 1 (gethash name org-agent-feed--copies)) (buffer-chars-modified-tick))
-            (org-agent-feed--mark name)))))))
+            (org-agent-feed-mark name)))))))
 
 ;;;; Sending
 
@@ -215,7 +237,8 @@ COPY is a buffer with that text, or nil.")
      (lambda (taken)
        (if more
            (org-agent-feed--send name change end)
-         (unless taken (org-agent-feed--mark name t))
+         (unless taken
+           (org-agent-feed-mark name (if (equal (plist-get change :kind) "saved") 'file t)))
          (when (equal (plist-get change :kind) "saved") (run-hooks 'org-agent-feed-saved-hook))
          (org-agent-feed--next)))
      (lambda (failure) (org-agent-feed--forget name) (org-agent-feed--failed failure))
@@ -233,7 +256,10 @@ COPY is a buffer with that text, or nil.")
   (condition-case failure
       (if-let* ((settings (and (eq org-agent-link-state 'ready) (org-agent-feed--new-settings))))
           (org-agent-link-call 'configure (list :settings settings)
-                               (lambda (_) (org-agent-feed--survey) (org-agent-feed--next))
+                               (lambda (_)
+                                 (run-hooks 'org-agent-feed-configured-hook)
+                                 (org-agent-feed--survey)
+                                 (org-agent-feed--next))
                                #'org-agent-feed--failed 600)
         (if-let* ((due (pop org-agent-feed--due)))
             (org-agent-feed--send (car due) (org-agent-feed--change (car due) (cdr due)) 0)
@@ -260,6 +286,8 @@ THEN, FAILED and SECONDS are as for `org-agent-link-call'."
   (while (eq org-agent-link-state 'starting) (accept-process-output nil 0.02))
   (pcase org-agent-link-state
     ('nil (user-error "Turn on `org-agent-mode' first"))
+    ('away (user-error "The kernel at %s cannot be reached; Emacs keeps trying"
+                       org-agent-kernel-address))
     ('failed (user-error "%s" (substitute-command-keys
                                "The kernel is down; \\[org-agent-restart] starts it again")))))
 
@@ -274,7 +302,7 @@ THEN, FAILED and SECONDS are as for `org-agent-link-call'."
   "Send the :files of ARGUMENTS, as the kernel asks, and then call REPLY."
   (dolist (name (plist-get arguments :files))
     (when (ignore-error org-agent-refusal (org-agent-visit-check-name name) t)
-      (org-agent-feed--mark name (plist-get arguments :whole))))
+      (org-agent-feed-mark name (plist-get arguments :whole))))
   (org-agent-feed-flush (lambda () (funcall reply nil))))
 
 (put 'org-agent-feed--refresh 'org-agent-asynchronous t)
@@ -296,7 +324,7 @@ THEN, FAILED and SECONDS are as for `org-agent-link-call'."
   (org-agent-guard "Noting a save"
     (when-let* (((eq org-agent-link-state 'ready))
                 (name (org-agent-feed--name)))
-      (org-agent-feed--mark name)
+      (org-agent-feed-mark name)
       (run-at-time 0 nil #'org-agent-feed--tick))))
 
 (defun org-agent-feed--reset ()

@@ -3,8 +3,9 @@
 ;;; Commentary:
 
 ;; The kernel is a child of Emacs that listens on a Unix socket in a private
-;; folder, and exits when its standard input closes.  Nothing here blocks,
-;; except `org-agent-link-wait', which a quit ends.  Every call gets exactly
+;; folder, and exits when its standard input closes; or it is at an address
+;; (see org-agent-remote.el).  Nothing here blocks, except
+;; `org-agent-link-wait', which a quit ends.  Every call gets exactly
 ;; one answer: a value, or a failure if the kernel errs, dies or takes too long.
 
 ;;; Code:
@@ -12,6 +13,8 @@
 (require 'epc)
 (require 'org-agent-core)
 (require 'org-agent-methods)
+
+(declare-function org-agent-remote-dial "org-agent-remote")
 
 (defconst org-agent-link-protocol 1
   "The version of OACP that this side speaks.")
@@ -27,6 +30,19 @@ If nil, use the .venv of the checkout or else `org-agent' on the path."
   :type '(choice (const :tag "Find it" nil) (repeat string))
   :group 'org-agent)
 
+(defcustom org-agent-kernel-address nil
+  "Where `org-agent serve' listens, such as \"127.0.0.1:7411\".
+If nil, Emacs starts a kernel of its own.  The link is not encrypted, so
+reach another machine through an SSH tunnel."
+  :type '(choice (const :tag "A child of Emacs" nil) string)
+  :group 'org-agent)
+
+(defcustom org-agent-kernel-token-file nil
+  "The file with the token of the kernel at `org-agent-kernel-address'.
+If nil, it is the file \"token\" in `org-agent-home'."
+  :type '(choice (const :tag "In the home" nil) file)
+  :group 'org-agent)
+
 (defconst org-agent-link--most-restarts 3
   "How often the kernel is restarted within `org-agent-link--calm' seconds.")
 
@@ -37,7 +53,11 @@ If nil, use the .venv of the checkout or else `org-agent' on the path."
   "How many seconds a start or an ordinary call may take.")
 
 (defvar org-agent-link-state nil
-  "Nil when off, or one of `starting', `ready' and `failed'.")
+  "Nil when off, or one of `starting', `ready', `away' and `failed'.
+A kernel at an address is `away' until Emacs reaches it again.")
+
+(defvar org-agent-link-closed-hook nil
+  "Run when a kernel, or the link to it, has ended.")
 
 (defvar org-agent-link-state-hook nil
   "Run after `org-agent-link-state' has changed.")
@@ -45,7 +65,7 @@ If nil, use the .venv of the checkout or else `org-agent' on the path."
 (defvar org-agent-link-greeting-function #'ignore
   "Returns the plist that the handshake carries beside the version.")
 
-(defvar org-agent-link--process nil "The kernel.")
+(defvar org-agent-link--process nil "The kernel, or the connection to its address.")
 (defvar org-agent-link--manager nil "The EPC manager, while there is a connection.")
 (defvar org-agent-link--timer nil "The timer that will restart, or give up on, the kernel.")
 (defvar org-agent-link--deaths nil "When the kernel has died lately.")
@@ -137,27 +157,24 @@ second argument, a function to call with its value."
           (later (get (alist-get method org-agent-methods) 'org-agent-asynchronous))
           (arguments (org-agent-decode json)))
       (when (epc:live-p manager)
-        (if later
-            (funcall (alist-get method org-agent-methods) arguments
-                     (lambda (value) (funcall send (org-agent-encode (list :value value)))))
-          (funcall send (save-current-buffer (org-agent-methods-answer method arguments))))))))
+        (cond ((and org-agent-kernel-address (eq method 'api-key))
+               (funcall send "{}"))    ; A compartment has keys of its own.
+              (later
+               (funcall (alist-get method org-agent-methods) arguments
+                        (lambda (value) (funcall send (org-agent-encode (list :value value))))))
+              (t (funcall send (save-current-buffer (org-agent-methods-answer method arguments)))))))))
 
 ;;;; Starting and stopping
 
-(defun org-agent-link--connect (socket)
-  "Connect to the kernel at the path SOCKET, and shake hands."
+(defun org-agent-link-attach (process &optional prepare)
+  "Speak EPC on the connected PROCESS, and shake hands.
+PREPARE is then called with a function, to call when the kernel is ready."
   (let* ((buffer (epc:make-procbuf " *org-agent link*"))
-         (connection (make-epc:connection :name "org-agent" :buffer buffer
+         (connection (make-epc:connection :name "org-agent" :buffer buffer :process process
                                           :channel (cc:signal-channel "org-agent")))
-         (manager (make-epc:manager :title "org-agent" :connection connection))
-         (process (make-network-process
-                   :name "org-agent-link" :buffer buffer :family 'local :service socket
-                   :coding 'binary :noquery t
-                   :filter (lambda (process text) (epc:process-filter connection process text))
-                   :sentinel (lambda (&rest _)
-                               (when (eq manager org-agent-link--manager)
-                                 (org-agent-link--lost "it closed the link"))))))
-    (aset connection (cl-struct-slot-offset 'epc:connection 'process) process)
+         (manager (make-epc:manager :title "org-agent" :connection connection)))
+    (set-process-buffer process buffer)
+    (set-process-filter process (lambda (process text) (epc:process-filter connection process text)))
     (setq org-agent-link--manager manager)
     (epc:init-epc-layer manager)
     ;; Calls are answered here, since epc.el would print the reply with the user's settings.
@@ -173,8 +190,18 @@ second argument, a function to call with its value."
                     (funcall org-agent-link-greeting-function))
      (lambda (_)
        (cancel-timer org-agent-link--timer)
-       (org-agent-link--set-state 'ready))
-     (lambda (text) (when (eq manager org-agent-link--manager) (org-agent-link--lost text t))))))
+       (funcall (or prepare #'funcall) (lambda (&rest _) (org-agent-link--set-state 'ready))))
+     (lambda (text)
+       (when (eq manager org-agent-link--manager) (org-agent-link-lost text (epc:live-p manager)))))))
+
+(defun org-agent-link-sentinel (process event)
+  "Take EVENT for the end of the kernel, if PROCESS is it or the link to it."
+  (when (and (not (process-live-p process))
+             (or (eq process org-agent-link--process)
+                 (and org-agent-link--manager
+                      (eq process (epc:connection-process
+                                   (epc:manager-connection org-agent-link--manager))))))
+    (org-agent-link-lost (string-trim event))))
 
 (defun org-agent-link--called (manager uid method arguments)
   "Take the call UID of METHOD with the list ARGUMENTS, on MANAGER."
@@ -191,29 +218,39 @@ second argument, a function to call with its value."
       (let ((socket (match-string 1 output)))
         (process-put process 'socket socket)
         (condition-case failure
-            (org-agent-link--connect socket)
-          (error (org-agent-link--lost (error-message-string failure) t)))))))
+            (org-agent-link-attach
+             (make-network-process :name "org-agent-link" :family 'local :service socket
+                                   :coding 'binary :noquery t
+                                   :sentinel #'org-agent-link-sentinel))
+          (error (org-agent-link-lost (error-message-string failure) t)))))))
+
+(defun org-agent-link--child-command ()
+  "Return the command that runs a kernel for this Emacs."
+  (append (org-agent-link-command) '("serve" "--child")))
+
+(defun org-agent-link--child ()
+  "Start the kernel as a child, and return its process."
+  (let ((default-directory "/")
+        (process-environment (cons (concat "ORG_AGENT_HOME=" (expand-file-name org-agent-home))
+                                   process-environment)))
+    (make-process :name "org-agent" :command (org-agent-link--child-command)
+                  :connection-type 'pipe :coding 'utf-8-unix :noquery t
+                  :filter #'org-agent-link--heard :sentinel #'org-agent-link-sentinel)))
 
 (defun org-agent-link--spawn ()
-  "Start the kernel's process."
-  (setq org-agent-link--output ""
-        org-agent-link--timer (run-at-time org-agent-link--patience nil
-                                           #'org-agent-link--lost "it did not get ready" t))
-  (org-agent-link--set-state 'starting)
-  (condition-case failure
-      (let ((default-directory "/")
-            (process-environment (cons (concat "ORG_AGENT_HOME=" (expand-file-name org-agent-home))
-                                       process-environment)))
-        (setq org-agent-link--process
-              (make-process
-               :name "org-agent" :command (append (org-agent-link-command) '("serve"))
-               :connection-type 'pipe :coding 'utf-8-unix :noquery t
-               :filter #'org-agent-link--heard
-               :sentinel (lambda (process event)
-                           (when (and (eq process org-agent-link--process)
-                                      (not (process-live-p process)))
-                             (org-agent-link--lost (string-trim event)))))))
-    (error (org-agent-link--lost (error-message-string failure) t))))
+  "Start the kernel, or the connection to it."
+  (let ((remote org-agent-kernel-address))
+    (setq org-agent-link--output ""
+          org-agent-link--timer (run-at-time (if remote 10 org-agent-link--patience) nil
+                                             #'org-agent-link-lost "it did not get ready"
+                                             (not remote)))
+    (unless (eq org-agent-link-state 'away) (org-agent-link--set-state 'starting))
+    (condition-case failure
+        (setq org-agent-link--process (if (and remote (require 'org-agent-remote))
+                                          (org-agent-remote-dial)
+                                        (org-agent-link--child)))
+      (error (org-agent-link-lost (error-message-string failure)
+                                  (not (and remote (eq (car failure) 'file-error))))))))
 
 (defun org-agent-link--close ()
   "End the connection, the kernel and every open call."
@@ -230,9 +267,10 @@ second argument, a function to call with its value."
         (ignore-error file-error
           (delete-file socket)
           (delete-directory (file-name-directory socket)))))
+    (run-hooks 'org-agent-link-closed-hook)
     (dolist (fail org-agent-link--calls) (funcall fail "the kernel has stopped"))))
 
-(defun org-agent-link--lost (why &optional final)
+(defun org-agent-link-lost (why &optional final)
   "Restart the kernel, which is gone for the reason WHY, unless that is FINAL."
   (let ((was-ready (eq org-agent-link-state 'ready))
         (since (- (float-time) org-agent-link--calm)))
@@ -241,21 +279,25 @@ second argument, a function to call with its value."
                                                                 org-agent-link--deaths)))
     (org-agent-link--close)
     (org-agent-log "The kernel is gone: %s" why)
-    (if (or final (length> org-agent-link--deaths org-agent-link--most-restarts))
+    (if (or final (and (not org-agent-kernel-address)
+                       (length> org-agent-link--deaths org-agent-link--most-restarts)))
         (org-agent-link--give-up why was-ready)
-      (org-agent-link--set-state 'starting)
-      (setq org-agent-link--timer (run-at-time (* 0.1 (expt 3 (1- (length org-agent-link--deaths))))
-                                               nil #'org-agent-link--spawn)))))
+      (org-agent-link--set-state (if org-agent-kernel-address 'away 'starting))
+      (setq org-agent-link--timer
+            (run-at-time (min 15 (* 0.1 (expt 3 (1- (length org-agent-link--deaths)))))
+                         nil #'org-agent-link--spawn)))))
 
 (defun org-agent-link--give-up (why was-ready)
   "Say that the kernel is down for the reason WHY.  WAS-READY means it had started."
   (org-agent-link--set-state 'failed)
   (display-warning
    'org-agent
-   (format "The kernel %s: %s\nCommand: %s\nIts last output:\n%s\n%s"
-           (if was-ready "keeps stopping" "did not start") why
-           (combine-and-quote-strings (append (org-agent-link-command) '("serve")))
-           (if (string-empty-p org-agent-link--output) "(none)\n" org-agent-link--output)
+   (concat (if org-agent-kernel-address
+               (format "The kernel at %s cannot be used: %s\n" org-agent-kernel-address why)
+             (format "The kernel %s: %s\nCommand: %s\nIts last output:\n%s\n"
+                     (if was-ready "keeps stopping" "did not start") why
+                     (combine-and-quote-strings (org-agent-link--child-command))
+                     (or (org-string-nw-p org-agent-link--output) "(none)\n")))
            (substitute-command-keys
             "Your captures are saved as always.  \\[org-agent-restart] tries again."))
    :error))

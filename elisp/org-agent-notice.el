@@ -92,7 +92,7 @@ RECORD is a proposal or a plan."
   (concat " Agent"
           (pcase org-agent-link-state
             ('starting "…")
-            ('failed (propertize "!" 'face 'error)))
+            ((or 'away 'failed) (propertize "!" 'face 'error)))
           (and (> org-agent-notice--count 0)
                (propertize (format "[%d]" org-agent-notice--count)
                            'face 'mode-line-emphasis 'mouse-face 'mode-line-highlight

@@ -14,7 +14,8 @@ def skill(on, code, **properties):
 
 TAGGER = skill(
     "capture",
-    'def propose(event, org):\n    return [{"op": "set_tags", "target": event.entry, "add": ["phone"]}]',
+    "def propose(event, org):\n"
+    '    return [{"op": "set_tags", "target": event.entry, "add": ["phone"]}]',
     MAY="set_tags",
 )
 LISTENER = skill("plan-denied", "def propose(event, org):\n    notify(event.reason)")

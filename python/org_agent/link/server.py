@@ -3,18 +3,24 @@
 import json
 import logging
 import queue
+import re
 import socket
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, Protocol
 
-from epc.handler import ThreadingEPCHandler
+from epc.handler import EPCClosed, EPCHandler
 from epc.server import EPCServer
 
 from org_agent.editor import EditorError, to_json
 
 MOST_BYTES = 15 * 2**20  # A frame's length has six hex digits.
+MOST_BYTES_IN = 8 * 2**20
+MOST_CALLS = 1000
 SECONDS = 120
+
+_LENGTH = re.compile(rb"[0-9a-fA-F]{6}")
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +35,7 @@ class Session(Protocol):
     def close(self) -> None: ...
 
 
-class Peer(ThreadingEPCHandler):  # type: ignore[misc]
+class Peer(EPCHandler):  # type: ignore[misc]
     """One connected Emacs. Each of its calls has a thread, so a slow one holds up no other."""
 
     def setup(self) -> None:
@@ -37,7 +43,29 @@ class Peer(ThreadingEPCHandler):  # type: ignore[misc]
         self._writing = threading.Lock()
         self._waiting: set[queue.SimpleQueue[Any]] = set()
         self._gone = False
+        self._calls = threading.Semaphore(MOST_CALLS)
         self._session: Session = self.server.open_session(self)
+
+    def handle(self) -> None:
+        """Read frames until the link ends, stays silent too long or stops making sense."""
+        try:
+            while head := self.rfile.read(6):
+                if not _LENGTH.fullmatch(head) or (length := int(head, 16)) > MOST_BYTES_IN:
+                    raise OSError(f"a frame does not begin with a length up to {MOST_BYTES_IN}")
+                if len(frame := self.rfile.read(length)) < length:
+                    raise OSError("a frame was cut short")
+                if not self._calls.acquire(blocking=False):
+                    raise OSError(f"more than {MOST_CALLS} calls are open")
+                threading.Thread(target=self._take, args=(frame,), daemon=True).start()
+        except OSError as error:
+            log.warning("the link is closed: %s", error)
+
+    def _take(self, frame: bytes) -> None:
+        try:
+            with suppress(OSError, EPCClosed):
+                self._handle(frame)
+        finally:
+            self._calls.release()
 
     def finish(self) -> None:
         self._gone = True
@@ -107,6 +135,11 @@ class Server(EPCServer):  # type: ignore[misc]
     def __init__(self, path: str, open_session: Callable[[Peer], Session]) -> None:
         super().__init__(path, Peer)
         self.open_session = open_session
-        self.logger = logging.getLogger("org_agent.epc")
-        # epc logs whole messages at the debug level, and they hold the user's notes.
-        self.logger.setLevel(logging.WARNING)
+        self.logger = quiet_logger()
+
+
+def quiet_logger() -> logging.Logger:
+    """epc logs whole messages at the debug level, and they hold the user's notes."""
+    logger = logging.getLogger("org_agent.epc")
+    logger.setLevel(logging.WARNING)
+    return logger

@@ -11,7 +11,7 @@ from org_agent import __version__
 from org_agent.chain import Chain
 from org_agent.config import Config
 from org_agent.editor import EditorError
-from org_agent.link.feed import Feed
+from org_agent.link.feed import Feed, Kept
 from org_agent.link.server import Peer, Refused
 from org_agent.loop import Kernel
 from org_agent.perceive.outside import Outside
@@ -20,9 +20,12 @@ from org_agent.signals import Signal
 from org_agent.store import DiskFeeder, OrgSettings, Store
 
 PROTOCOL = 1
+_WHILE_LOADING = ("ping", "offer", "feed", "setup-files", "put-setup-files", "loaded")
+_MOST_MIRRORS = 4
 
 Arguments = Mapping[str, Any]
 Method = Callable[["Session", Arguments], Any]
+Mirrors = dict[tuple[str, str | None], dict[str, Kept]]
 METHODS: dict[str, Method] = {}
 _ON_LOAD: list[Callable[["Session"], None]] = []
 
@@ -61,13 +64,16 @@ class LinkedEmacs:
 
 
 class Session:
-    """The kernel of one Emacs, from its hello until it goes."""
+    """The kernel of one Emacs, from its hello until it goes.
+
+    With `mirrors` it reads no Org file: Emacs sends them, and says when they are loaded.
+    """
 
     kernel: Kernel
     feed: Feed
 
-    def __init__(self, config: Config, peer: Peer) -> None:
-        self.config, self.peer = config, peer
+    def __init__(self, config: Config, peer: Peer, mirrors: Mirrors | None = None) -> None:
+        self.config, self.peer, self._mirrors = config, peer, mirrors
         self.chains: dict[str, Chain] = {}
         self.closing = ExitStack()
         self._greeted = False
@@ -80,7 +86,8 @@ class Session:
             raise Refused(
                 f"the kernel has no method {name}" if self._greeted else "say hello first"
             )
-        self._loaded.wait()
+        if self.feed.disk or name not in _WHILE_LOADING:
+            self._loaded.wait()
         try:
             return METHODS[name](self, arguments)
         except PlanError as error:
@@ -89,7 +96,9 @@ class Session:
     def close(self) -> None:
         self.closing.close()
         if self._greeted:
-            self.feed.disk.stop()
+            self._loaded.set()
+            if self.feed.disk:
+                self.feed.disk.stop()
             self.kernel.close()
             self.kernel.store.close()
 
@@ -104,16 +113,29 @@ class Session:
         store = Store(OrgSettings.from_json(arguments["settings"]), self.config.cache)
         self.kernel = Kernel(self.config, store, LinkedEmacs(self.peer), attended=True)
         outside = Outside(self._changed_outside)
-        self.feed = Feed(store, DiskFeeder(store, outside.notice), outside)
+        if self._mirrors is None:
+            self.feed = Feed(store, DiskFeeder(store, outside.notice), outside, {})
+            self.load()
+        else:
+            tree = (store.settings.directory, store.settings.home)
+            self._mirrors[tree] = self._mirrors.pop(tree, {})
+            for oldest in list(self._mirrors)[:-_MOST_MIRRORS]:
+                del self._mirrors[oldest]
+            self.feed = Feed(store, None, outside, self._mirrors[tree])
         self._greeted = True
-        threading.Thread(target=self._load, daemon=True).start()
         return {"protocol": PROTOCOL, "version": __version__}
+
+    def load(self) -> None:
+        """Get to work, in the background."""
+        if not self._loaded.is_set():
+            threading.Thread(target=self._load, daemon=True).start()
 
     def _load(self) -> None:
         kernel = self.kernel
         try:
-            self.feed.disk.watch()
-            self.feed.disk.load(words=False)
+            if self.feed.disk:
+                self.feed.disk.watch()
+                self.feed.disk.load(words=False)
             for function in _ON_LOAD:
                 function(self)
         finally:

@@ -11,7 +11,36 @@ from org_agent.store import OrgSettings
 @method
 def _configure(session: Session, arguments: Arguments) -> None:
     session.kernel.store.configure(OrgSettings.from_json(arguments["settings"]))
-    session.feed.disk.load(words=False)
+    if session.feed.disk:
+        session.feed.disk.load(words=False)
+
+
+@method
+def _ping(session: Session, arguments: Arguments) -> None:
+    """Any answer shows that the link holds."""
+
+
+@method
+def _offer(session: Session, arguments: Arguments) -> list[str]:
+    return session.feed.wanted(arguments["files"])
+
+
+@method
+def _setup_files(session: Session, arguments: Arguments) -> list[str]:
+    documents = session.kernel.store.snapshot().documents.values()
+    return sorted({name for document in documents for name in document.setup_files})
+
+
+@method
+def _put_setup_files(session: Session, arguments: Arguments) -> None:
+    for name, text in arguments["files"]:
+        session.kernel.store.put_setup(name, text)
+
+
+@method
+def _loaded(session: Session, arguments: Arguments) -> None:
+    session.feed.forget_the_rest()
+    session.load()
 
 
 @method
