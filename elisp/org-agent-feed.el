@@ -283,6 +283,7 @@ THEN, FAILED and SECONDS are as for `org-agent-link-call'."
 
 (defun org-agent-require-kernel ()
   "Wait for a starting kernel, and signal a `user-error' if there is none."
+  (unless org-agent-link-state (run-hooks 'org-agent-link-absent-hook))
   (while (eq org-agent-link-state 'starting) (accept-process-output nil 0.02))
   (pcase org-agent-link-state
     ('nil (user-error "Turn on `org-agent-mode' first"))

@@ -19,14 +19,9 @@
 (defconst org-agent-link-protocol 1
   "The version of OACP that this side speaks.")
 
-(defconst org-agent-link--source
-  (file-name-directory (directory-file-name (file-name-directory
-                                             (file-truename (or load-file-name buffer-file-name)))))
-  "The folder above the one that holds this file.")
-
 (defcustom org-agent-kernel-command nil
   "The program and arguments that run org-agent's Python side.
-If nil, use the .venv of the checkout or else `org-agent' on the path."
+If nil, it is found, or built by `org-agent-install'."
   :type '(choice (const :tag "Find it" nil) (repeat string))
   :group 'org-agent)
 
@@ -65,6 +60,13 @@ A kernel at an address is `away' until Emacs reaches it again.")
 (defvar org-agent-link-greeting-function #'ignore
   "Returns the plist that the handshake carries beside the version.")
 
+(defvar org-agent-link-command-function (lambda () '("org-agent"))
+  "Returns the command of the Python side, if the user has named none.")
+
+(defvar org-agent-link-absent-hook nil
+  "Run when a command needs the kernel and none was started.
+A function may start one, or signal a `user-error' that says why not.")
+
 (defvar org-agent-link--process nil "The kernel, or the connection to its address.")
 (defvar org-agent-link--manager nil "The EPC manager, while there is a connection.")
 (defvar org-agent-link--timer nil "The timer that will restart, or give up on, the kernel.")
@@ -80,8 +82,7 @@ A kernel at an address is `away' until Emacs reaches it again.")
 
 (defun org-agent-link-command ()
   "Return the program and arguments that run the Python side."
-  (let ((own (expand-file-name ".venv/bin/org-agent" org-agent-link--source)))
-    (or org-agent-kernel-command (list (if (file-executable-p own) own "org-agent")))))
+  (or org-agent-kernel-command (funcall org-agent-link-command-function)))
 
 ;;;; Calls
 
@@ -299,7 +300,8 @@ PREPARE is then called with a function, to call when the kernel is ready."
                      (combine-and-quote-strings (org-agent-link--child-command))
                      (or (org-string-nw-p org-agent-link--output) "(none)\n")))
            (substitute-command-keys
-            "Your captures are saved as always.  \\[org-agent-restart] tries again."))
+            "Your captures are saved as always.
+\\[org-agent-doctor] looks for the cause, and \\[org-agent-restart] tries again."))
    :error))
 
 (defun org-agent-link-start ()

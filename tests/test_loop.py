@@ -86,6 +86,8 @@ def test_nothing_is_written_unasked_beside_a_sync_conflict(tmp_path):
         "[[*Canary talk]]",
         "[[file:diary/canary.org][that day]]",
         "[[file:canary.org.gpg]]",
+        "[[roam:Canary scan]]",
+        "[[org-agent:v=1&file=me.org][Canary scan]]",
     ],
 )
 def test_a_public_sight_hides_private_entries_and_links_to_them(link):
@@ -101,4 +103,23 @@ def test_a_public_sight_hides_private_entries_and_links_to_them(link):
     assert "anary" not in shown
     assert "kept" in shown
     assert Sight(snapshot, public=True).view(snapshot.by_id("s1")[0]) is None
-    assert link in Sight(snapshot, public=False).view(entry).body
+    full = Sight(snapshot, public=False)
+    view = full.view(entry)
+    assert not full.read_private
+    assert link in view.body
+    assert full.read_private
+
+
+def test_a_public_sight_hides_what_org_has_copied_from_private_entries():
+    store = Store(OrgSettings(directory="/org"))
+    table = "#+BEGIN: clocktable\n| {} | 1:00 |\n#+END:\n"
+    store.put(
+        "a.org", f"* Hours\n{table.format('Canary')}{table.format('Hours')}* Canary :private:\n"
+    )
+    store.put("a.org_archive", "* Old\n:PROPERTIES:\n:ARCHIVE_ITAGS: a Private\n:END:\n** Below\n")
+    documents, sight = store.snapshot().documents, Sight(store.snapshot(), public=True)
+    assert (
+        sight.view(documents["a.org"].entries[0]).body
+        == f"[private table]\n#+END:\n{table.format('Hours')}"
+    )
+    assert sight.views(documents["a.org_archive"].entries) == []

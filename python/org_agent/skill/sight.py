@@ -7,10 +7,11 @@ makes is private too.
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from org_agent.decide.anchors import fingerprint, label
+from org_agent.decide.anchors import COOKIE, fingerprint, label
 from org_agent.skill.sandbox import Exposed
 from org_agent.store import Entry, Snapshot, Timestamp
 from org_agent.store.links import Link, read_links
@@ -18,6 +19,7 @@ from org_agent.store.links import Link, read_links
 _LINK = re.compile(
     r"\[\[(?:[^\[\]\\]|\\.)+\](?:\[(?s:.{1,1000}?)\])?\]|\b(?:id|file|denote):[^\s\]>]+"
 )
+_GENERATED = re.compile(r"(?im)^[ \t]*#\+begin:.*(?:\n(?![ \t]*#\+(?:begin|end):).*)*")
 
 
 class Sight:
@@ -29,7 +31,14 @@ class Sight:
         self._views: dict[Entry, EntryView] = {}
 
     def is_secret(self, entry: Entry) -> bool:
-        return entry.private or entry.encrypted or entry.file in self._withheld
+        if entry.private or entry.encrypted or entry.file in self._withheld:
+            return True
+        if not entry.document.archive:
+            return False
+        # Org archives an entry without the tags that it inherited, and notes them here.
+        lost = (e.properties.get("ARCHIVE_ITAGS", "").casefold().split() for e in entry.lineage())
+        private = {tag.casefold() for tag in self.snapshot.settings.private_tags}
+        return any(map(private.intersection, lost))
 
     def shows(self, entry: Entry) -> bool:
         return not entry.concealed and not (self.public and self.is_secret(entry))
@@ -55,18 +64,37 @@ class Sight:
         return value
 
     def text(self, text: str, entry: Entry) -> str:
-        """Text of an entry. A link's words are often its target's title, so they may go too."""
-        self.read_private |= entry.private
-        if not self.public or (":" not in text and "[[" not in text):
+        """Text of an entry, as the run may have it."""
+        shown = self.censored(text, entry)
+        if self.public:
+            return shown
+        self.read_private |= self.is_secret(entry) or shown != text
+        return text
+
+    def censored(self, text: str, entry: Entry) -> str:
+        """A link's words are often its target's title, and a clock table copies headings."""
+        if ":" not in text and "[[" not in text:
             return text
 
         def censor(found: re.Match[str]) -> str:
             links = read_links(found[0], entry.document.options.link_abbreviations)
-            return (
-                "[private link]" if any(self.leads_to_secret(x, entry) for x in links) else found[0]
-            )
+            secret = any(self.leads_to_secret(link, entry) for link in links)
+            return "[private link]" if secret else found[0]
 
-        return _LINK.sub(censor, text)
+        def censor_rows(block: re.Match[str]) -> str:
+            words = block[0].casefold()
+            return "[private table]" if any(t in words for t in self._secret_titles) else block[0]
+
+        return _LINK.sub(censor, _GENERATED.sub(censor_rows, text))
+
+    @cached_property
+    def _secret_titles(self) -> set[str]:
+        """The start of each, as a clock table cuts titles short."""
+        documents = (
+            d for name, d in self.snapshot.documents.items() if not name.startswith("home:")
+        )
+        entries = (entry for document in documents for entry in document.root.subtree())
+        return {_start(entry.title) for entry in entries if self.is_secret(entry)} - {""}
 
     def leads_to_secret(self, link: Link, source: Entry) -> bool:
         settings = self.snapshot.settings
@@ -81,6 +109,8 @@ class Sight:
             if name not in self.snapshot.documents:
                 return False
             document, search = self.snapshot.documents[name], link.search or ""
+        elif link.type in ("roam", "org-agent"):
+            return bool({_start(link.path), _start(link.description or "")} & self._secret_titles)
         elif link.type not in ("fuzzy", "custom-id"):
             return False
         words = search.lstrip("*#").strip()
@@ -91,6 +121,11 @@ class Sight:
             for entry in document.entries
             if self.is_secret(entry)
         )
+
+
+def _start(title: str) -> str:
+    plain = re.sub(r"\[\[(?:[^\]]*\]\[)?([^\]]*)\]\]", r"\1", COOKIE.sub("", title))
+    return " ".join(plain.casefold().split())[:20]
 
 
 class EntryView(Exposed):
@@ -108,7 +143,9 @@ class EntryView(Exposed):
     def __init__(self, entry: Entry, sight: Sight) -> None:
         self.entry, self._sight = entry, sight
         # The words of a private entry are fetched when read, so that reading them is noticed.
-        self.EAGER = self._SHAPE + (() if entry.private else self._WORDS)
+        self.private = sight.is_secret(entry)
+        telling = self.private or sight.censored(entry.title, entry) != entry.title
+        self.EAGER = self._SHAPE + (() if telling else self._WORDS)
         self.LAZY = self._ON_DEMAND + self._WORDS
 
     def __getattr__(self, name: str) -> Any:
