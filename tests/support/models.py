@@ -33,7 +33,7 @@ def handle(sent, words):
     return re.search(rf'"(e\d+): [^"|]*{re.escape(words)}(?:"| \|| :)', sent.messages[0][1])[1]
 
 
-def edit(op, title, **fields):
+def edit(op, title, /, **fields):
     """A reply of one edit of the entry with that title."""
     return lambda sent: {"edits": [{"op": op, "target": handle(sent, title), **fields}]}
 

@@ -43,8 +43,18 @@ class Context:
 
         One private line would make private all that the run goes on to write.
         """
-        tainted = self._private or self.sight.read_private
-        return self.sight.shows(entry) and (tainted or not self.sight.is_secret(entry))
+        return self.sight.shows(entry) and (self._tainted or not self.sight.is_secret(entry))
+
+    def is_harmless(self, entry: Entry) -> bool:
+        """Likewise, and no link in it names a private entry. This costs more to find out."""
+        if not self.volunteers(entry):
+            return False
+        text = "" if self._tainted or self.sight.public else entry.text
+        return self.sight.censored(text, entry) == text
+
+    @property
+    def _tainted(self) -> bool:
+        return self._private or self.sight.read_private
 
     def path(self, entry: Entry) -> Line:
         return self._line(entry, self._view(entry).label)
@@ -79,7 +89,9 @@ class Context:
         seen = {*focus, *(each for entry in focus for each in self._below(entry))}
 
         def unseen(entries: Iterable[Entry], most: int) -> Iterator[Entry]:
-            for entry in islice((e for e in entries if e not in seen and self.volunteers(e)), most):
+            for entry in islice(
+                (e for e in entries if e not in seen and self.is_harmless(e)), most
+            ):
                 seen.add(entry)
                 yield entry
 

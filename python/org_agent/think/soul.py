@@ -29,7 +29,7 @@ def counsel(context: Context, question: str) -> tuple[list[str], list[str]]:
     document = context.sight.snapshot.documents.get(FILE)
     standing: list[Entry] = []
     learned: list[Entry] = []
-    for entry in filter(context.volunteers, document.entries if document else ()):
+    for entry in filter(context.is_harmless, document.entries if document else ()):
         if entry.archived or any(above.commented for above in entry.lineage()):
             continue
         if not _BY_RELEVANCE.search(entry.olp[0]):
