@@ -6,27 +6,36 @@ Nothing here recurses. A crash, a denial and a failed edit each become another s
 import logging
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from org_agent import notes
 from org_agent.act import Outcome, Ticket, act, plan_key
-from org_agent.chain import MOST_SIGNALS, Chain
+from org_agent.chain import Chain
 from org_agent.config import Config, shipped
 from org_agent.decide import Author, Decision, decide
 from org_agent.editor import Editor, EditorError
+from org_agent.lanes import Lanes
 from org_agent.perceive import perceive
 from org_agent.plans import Plan
 from org_agent.services import Services
-from org_agent.signals import MOST_HOPS, Signal, Value, new_id
+from org_agent.signals import KINDS, MOST_HOPS, Signal, Value, new_id
+from org_agent.skill import soul
+from org_agent.skill.approvals import Approvals
 from org_agent.skill.effects import Effects, Proposal
+from org_agent.skill.health import Health
+from org_agent.skill.inspection import Inspector
 from org_agent.skill.library import Library
-from org_agent.skill.rules import SkillRules
+from org_agent.skill.mending import Mending, has_standing_approval
+from org_agent.skill.rules import Judge, SkillRules
 from org_agent.skill.sandbox import Sandbox
 from org_agent.skill.source import SkillError
+from org_agent.skill.stage import Stage
+from org_agent.skill.trial import Checker
+from org_agent.skill.workshop import Workshop
 from org_agent.store import Entry, Snapshot, Store
 from org_agent.think.means import gather_means
 from org_agent.think.run import Job, Thought, reach, think
@@ -53,59 +62,81 @@ class Kernel:
         self.config, self.store, self.editor, self.clock = config, store, editor, clock
         self.services = Services(config, store, editor)
         self.sandbox = Sandbox()
-        self.library = Library(self.sandbox, skills or shipped("skills"), self._problem)
-        self.rules = SkillRules(self.library, self.sandbox, self.services, config.env)
+        check, approvals = Checker(self.sandbox, config.cache), Approvals(config.home)
+        self.library = Library(check, skills or shipped("skills"), self._problem, approvals)
+        self.health, self.mending = Health(self._problem), Mending(self)
+        judge = Judge(self.sandbox, self.services, config.env)
+        rules = SkillRules(self.library, self.health, judge)
+        self.inspector = Inspector(self.library, rules, self.stage)
         self.means = gather_means(self, attended=attended)
-        # Runs that may wait for a model have their own threads, so they hold up no others.
-        self._quick = ThreadPoolExecutor(2, "skill")
-        self._slow = ThreadPoolExecutor(4, "model")
-        self._acting = threading.Lock()
+        self._attended, self._lanes, self._acting = attended, Lanes(), threading.Lock()
 
     def close(self) -> None:
-        for pool in (self._quick, self._slow):
-            pool.shutdown(wait=False, cancel_futures=True)
+        self._lanes.close()
         self.services.stop()
         self.sandbox.close()
 
     def tools(self, job: Job, effects: Effects) -> dict[str, Any]:
-        """The functions through which a run says what it wants done."""
-        return effects.functions()
+        """The functions through which a run says what it wants done, and those of its :MAY:."""
+        return effects.functions() | Workshop(self, job, effects).functions()
+
+    def stage(self, snapshot: Snapshot, now: datetime) -> Stage:
+        return Stage(self.means, snapshot, now)
 
     def snapshot(self) -> Snapshot:
         """The tree as it is now, with the skills in it loaded."""
-        snapshot = self.store.snapshot()
-        self.library.follow(snapshot)
-        return snapshot
+        self.library.follow(self.store)
+        return self.store.snapshot()
 
     def send(self, signal: Signal, chain: Chain | None = None, origin: Job | None = None) -> Chain:
         """Queue a signal for the skills that it is for, and return at once."""
         chain = chain or Chain()
-        if signal.hops > MOST_HOPS or not chain.admit():
-            if not chain.cancelled.is_set():
-                chain.cancelled.set()
-                limits = f"{MOST_HOPS} hops or {MOST_SIGNALS} signals"
-                self._fail(chain, f"a chain of signals passed {limits} at {signal.kind}")
-            return chain
-        for job in perceive(signal, self.snapshot(), self.library):
-            self._queue(replace(job, origin=origin), chain)
+        if signal.hops > MOST_HOPS:
+            self._fail(chain, f"a chain of signals passed {MOST_HOPS} hops at {signal.kind}")
+        elif not chain.cancelled.is_set():
+            for job in perceive(signal, self.snapshot(), self.library):
+                self.queue(replace(job, origin=origin), chain)
         return chain
 
-    def decide(self, plan: Plan, author: Author) -> Decision:
-        return decide(plan, author, self.snapshot(), self.rules, self.clock())
+    def cause(self, job: Job, signal: Signal, chain: Chain, origin: Job | None = None) -> None:
+        """Send a signal that a run has caused, unless its skill is in a storm."""
+        if self.health.admit(job.loaded, job.handler, signal, chain):
+            self.send(signal, chain, origin)
 
-    def submit(self, plan: Plan, author: Author, ticket: Ticket) -> Outcome:
-        """The one way to act, whoever made the plan."""
+    def queue(self, job: Job, chain: Chain) -> None:
+        chain.begin()
+        work = partial(self._work, job, chain)
+        if chain.nested:  # A run waits for this one, and may hold the last thread of its lane.
+            threading.Thread(target=work, daemon=True).start()
+        elif not self._lanes.start(work, job.handler.skill, slow=reach(job, self.means).allowed):
+            chain.end()
+
+    def decide(self, plan: Plan, author: Author) -> Decision:
+        return decide(plan, author, self.snapshot(), self.inspector, self.clock())
+
+    def submit(
+        self, plan: Plan, author: Author, ticket: Ticket, chain: Chain | None = None
+    ) -> Outcome:
+        """The one way to act, whoever made the plan. What follows from it joins the chain."""
         with self._acting:
-            for _ in range(MOST_DECISIONS):
-                decision = self.decide(plan, author)
-                if not ticket.approved and self._was_rejected(decision):
-                    return Outcome("dismissed", decision)
-                outcome = act(decision, ticket, self.editor)
-                if outcome.files:
-                    self.editor.refresh(outcome.files, whole=outcome.status == "stale")
-                if outcome.status != "stale":
-                    return outcome
-                plan = decision.plan
+            outcome = self._decide_and_act(plan, author, ticket)
+        self.mending.follow_up(outcome, ticket, following := chain or Chain())
+        if not chain and not self._attended:
+            following.wait()  # A command ends when this returns.
+        return outcome
+
+    def _decide_and_act(self, plan: Plan, author: Author, ticket: Ticket) -> Outcome:
+        for _ in range(MOST_DECISIONS):
+            decision = self.decide(plan, author)
+            if not ticket.approved and self._was_rejected(decision):
+                return Outcome("dismissed", decision)
+            approved = ticket.approved or has_standing_approval(decision)
+            outcome = act(decision, replace(ticket, approved=approved), self.editor)
+            if outcome.files:
+                self.editor.refresh(outcome.files, whole=outcome.status == "stale")
+            if outcome.status != "stale":
+                return outcome
+            plan = decision.plan
         reason = f"{', '.join(outcome.files)} kept changing while the plan was decided"
         return Outcome("refused", decision, (reason,))
 
@@ -113,22 +144,18 @@ class Kernel:
         key, rejected = plan_key(decision.plan), notes.read(self.store.snapshot(), notes.REJECTED)
         return any(note.properties.get("KEY") == key for note in rejected)
 
-    def _queue(self, job: Job, chain: Chain) -> None:
-        chain.begin()
-        if chain.nested:  # A run waits for this one, and may hold the last thread of a pool.
-            threading.Thread(target=self._work, args=(job, chain), daemon=True).start()
-        else:
-            pool = self._slow if reach(job, self.means).allowed else self._quick
-            pool.submit(self._work, job, chain)
-
     def _work(self, job: Job, chain: Chain) -> None:
         try:
-            if not chain.cancelled.is_set():
+            if self.health.may_run(job.loaded, chain) and not chain.cancelled.is_set():
                 thought = think(job, self.snapshot(), self.means, chain, self.clock())
+                self.health.ran(job.loaded, job.handler)
                 if not chain.cancelled.is_set():
                     self._carry_out(job, thought, chain)
+            elif job.signal.to and self.health.is_aside(job.loaded):
+                self._fail(chain, f"{job.signal.to} is set aside; see M-x org-agent-skills")
         except SkillError as error:
-            self._crashed(job, error, chain)
+            self._fail(chain, str(error))
+            self.mending.crashed(job, error, chain)
         except EditorError as error:
             self._fail(chain, str(error))
         except Exception as error:
@@ -145,32 +172,40 @@ class Kernel:
             self.editor.notify(text)
         for proposal in effects.proposals:
             self._propose(job, thought, proposal, chain)
+        self._keep_notes(job, thought)
+        for kind, fields in effects.signals:
+            entry = fields.pop("entry", None)
+            about = entry if isinstance(entry, Entry) else None
+            signal = job.signal.follow(kind, fields, entry=about, private=private)
+            self.cause(job, signal, chain, job.origin if kind not in KINDS else None)
+        if effects.retries and job.signal.kind == "plan-denied" and (first := job.origin):
+            # The reason goes to the model, so the run is as private as the reason.
+            signal = replace(first.signal, private=job.signal.private, hops=job.signal.hops + 1)
+            feedback, with_model = str(job.signal.fields["reason"]), effects.retries[0]
+            again = replace(first, signal=signal, attempt=first.attempt + 1, feedback=feedback)
+            self.queue(replace(again, with_model=with_model), chain)
+
+    def _keep_notes(self, job: Job, thought: Thought) -> None:
+        def marked(added: list[notes.Note]) -> list[notes.Note]:
+            return [replace(note, private=note.private or thought.private) for note in added]
+
+        effects, editor, now = thought.effects, self.editor, self.clock()
         for notebook, added, forgotten in (
             (job.handler.skill, effects.notes, effects.forgotten),
             (notes.LESSONS, effects.lessons, []),
         ):
             if added or forgotten:
-                kept = [replace(note, private=note.private or private) for note in added]
-                notes.write(self.editor, self.snapshot(), self.clock(), notebook, kept, forgotten)
-        for kind, fields in effects.signals:
-            entry = fields.pop("entry", None)
-            about = entry if isinstance(entry, Entry) else None
-            self.send(job.signal.follow(kind, fields, entry=about, private=private), chain)
-        if effects.retries and job.signal.kind == "plan-denied" and (first := job.origin):
-            # The reason goes to the model, so the run is as private as the reason.
-            signal = replace(first.signal, private=job.signal.private, hops=job.signal.hops + 1)
-            feedback, with_model = str(job.signal.fields["reason"]), effects.retries[0]
-            again = Job(
-                first.loaded, first.handler, signal, first.attempt + 1, feedback, with_model
-            )
-            self._queue(again, chain)
+                notes.write(editor, self.store.snapshot(), now, notebook, marked(added), forgotten)
+        if effects.soul:
+            soul.write(editor, self.store.snapshot(), now, marked(effects.soul))
 
     def _propose(self, job: Job, thought: Thought, proposal: Proposal, chain: Chain) -> None:
         skill, signal = job.handler.skill, job.signal
         author = Author(skill, job.handler.may, thought.private, proposal.sure, proposal.asks)
         identity = new_id(self.clock())
         ticket = Ticket(identity, str(signal), chain.approved, proposal.options, proposal.memo)
-        outcome = self.submit(proposal.plan, author, ticket)
+        self.mending.prepare(job, proposal.plan)
+        outcome = self.submit(proposal.plan, author, ticket, chain)
         chain.outcomes.append(outcome)
         decision = outcome.decision
         private = thought.private or decision.private or any(r.private for r in decision.reasons)
@@ -179,25 +214,11 @@ class Kernel:
             fields |= {"attempt": job.attempt, "from_model": thought.from_model}
             denial = signal.follow("plan-denied", fields, entry=signal.entry, private=private)
             # Running a handler again would make its other proposals twice.
-            self.send(denial, chain, job if len(thought.effects.proposals) == 1 else None)
+            self.cause(job, denial, chain, job if len(thought.effects.proposals) == 1 else None)
         elif outcome.status == "refused":
             self._problem(f"Not done: {fields['reason']}")
-            self.send(signal.follow("edit-failed", fields, entry=signal.entry, private=True), chain)
-
-    def _crashed(self, job: Job, error: SkillError, chain: Chain) -> None:
-        self._fail(chain, str(error))
-        if job.signal.kind != "skill-crash":
-            fields: dict[str, Value] = {
-                "skill": job.handler.skill,
-                "signal": job.signal.kind,
-                "line": error.line,
-                "reason": error.message,
-                "traceback": error.traceback,
-            }
-            crash = job.signal.follow(
-                "skill-crash", fields, entry=job.signal.entry, private=error.private
-            )
-            self.send(crash, chain, job)
+            failure = signal.follow("edit-failed", fields, entry=signal.entry, private=True)
+            self.cause(job, failure, chain)
 
     def _fail(self, chain: Chain, text: str) -> None:
         chain.failures.append(text)

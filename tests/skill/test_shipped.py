@@ -19,8 +19,8 @@ def sandbox():
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in shipped("skills").glob("*.org")))
 def test_a_shipped_skill_loads_fits_the_interface_and_passes_its_tests(name, sandbox):
-    library = Library(sandbox, shipped("skills"), lambda _: None)
-    library.follow(Store(OrgSettings(directory="/org")).snapshot())
+    library = Library(print, shipped("skills"), print)
+    library.follow(Store(OrgSettings(directory="/org")))
     assert name not in library.errors, library.errors[name]
     loaded = library.skills[name]
     assert check(loaded, sandbox) == len(loaded.skill.tests)

@@ -6,8 +6,10 @@ from contextlib import closing
 from pathlib import Path
 
 from org_agent.cli import DONE, FAILED, Refusal
+from org_agent.cli.tree import open_tree
 from org_agent.config import Config, shipped
-from org_agent.skill.library import FOLDER, Library
+from org_agent.skill.approvals import Approvals
+from org_agent.skill.library import FOLDER, Library, Unapproved
 from org_agent.skill.sandbox import Sandbox
 from org_agent.skill.source import SkillError
 from org_agent.skill.trial import check as check_skill
@@ -16,27 +18,43 @@ from org_agent.store.coding import decode
 
 
 def check(options: Namespace) -> int:
-    home = Config.load().memory_root
+    config = Config.load()
+    home = _memory_root(options) if options.init else config.memory_root
     store = Store(OrgSettings(directory=str(home / "skills"), home=str(home)))
     DiskFeeder(store).load(words=False)
-    given: dict[str, Path] = {file.stem: file for file in options.files}
-    for name, file in given.items():
+    files: dict[str, Path] = {}
+    for file in options.files:
+        if file.stem in files:
+            raise Refusal(f"{file} and {files[file.stem]} are one skill; check them one at a time")
+        files[file.stem] = file
         try:
-            store.put(f"{FOLDER}{name}.org", decode(file.read_bytes())[0].decode())
+            store.put(f"{FOLDER}{file.stem}.org", decode(file.read_bytes())[0].decode())
         except OSError as error:
             raise Refusal(f"{file}: {error.strerror}") from None
+    library = Library(lambda _: None, shipped("skills"), lambda _: None, Approvals(config.home))
+    library.follow(store)
     failed = 0
     with closing(Sandbox()) as sandbox:
-        library = Library(sandbox, shipped("skills"), lambda _: None)
-        library.follow(store.snapshot())
-        for name in given or sorted({*library.skills, *library.errors}):
+        for name in files or sorted(library.sources):
             try:
-                if name in library.errors:
-                    raise library.errors[name]
-                tests = check_skill(library.skills[name], sandbox)
-                print(f"{name}: ok, {tests} test{'s' * (tests != 1)}")
+                print(f"{name}: {_verdict(name, library, sandbox)}")
             except SkillError as error:
-                file = given.get(Path(error.filename).stem, Path(error.filename))
+                file = files.get(Path(error.filename).stem, Path(error.filename))
                 print(f"{file}:{error.line}: {error.message}", file=sys.stderr)
                 failed += 1
     return FAILED if failed else DONE
+
+
+def _memory_root(options: Namespace) -> Path:
+    with open_tree(options) as tree:
+        return Path(tree.store.settings.home or tree.config.memory_root)
+
+
+def _verdict(name: str, library: Library, sandbox: Sandbox) -> str:
+    source, error = library.sources.get(name), library.errors.get(name)
+    if source is None:
+        raise SkillError(name, 1, "a hidden file or a sync-conflict copy is not loaded as a skill")
+    if error and not isinstance(error, Unapproved):
+        raise error
+    tests = check_skill(library.try_out(name, source.text, source.filename), sandbox)
+    return f"ok, {tests} test{'s' * (tests != 1)}" + (f"; {error.message}" if error else "")

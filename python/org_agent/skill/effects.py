@@ -69,11 +69,12 @@ class Effects:
     notes: list[Note] = field(default_factory=list)
     forgotten: list[str] = field(default_factory=list)
     lessons: list[Note] = field(default_factory=list)
+    soul: list[Note] = field(default_factory=list)
     retries: list[bool] = field(default_factory=list)
 
     def functions(self) -> dict[str, Any]:
         names = "answer emit forget learn notify proposal recall remember retry"
-        return {name: getattr(self, name) for name in names.split()}
+        return {name: getattr(self, name) for name in names.split()} | {"soul": self._to_soul}
 
     def collect(self, returned: Any) -> None:
         """Take what propose() returned: nothing, edits, a proposal or several."""
@@ -126,6 +127,11 @@ class Effects:
 
     def learn(self, text: str, place: EntryView, good: bool = True) -> None:
         _add(self.lessons, notes.lesson(str(text), entry_of(place), bool(good), private=False))
+
+    def _to_soul(self, title: str, body: str = "") -> None:
+        if "soul" not in self.handler.may:
+            raise ValueError("add soul to this heading's :MAY: before writing to SOUL.org")
+        _add(self.soul, Note(str(title), str(body)))
 
     def retry(self, model: bool = True) -> None:
         _add(self.retries, bool(model))

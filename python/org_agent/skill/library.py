@@ -1,190 +1,247 @@
 """The skills in force: the shipped ones, and the user's, which replace those of the same name.
 
-A skill that fails to load never displaces its last good version, and never stops the others.
+A saved skill is built, checked and only then swapped in. One that fails never displaces its
+last good version and never stops the others; a rule that is missing for that reason denies.
 """
 
 import re
 import threading
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import Any
 
-from org_agent.signals import KINDS
-from org_agent.skill.sandbox import Program, Sandbox
-from org_agent.skill.source import Block, Handler, Skill, SkillError, read_skill, setting_value
+from org_agent.skill.approvals import (
+    REPLACE_RULE,
+    Approvals,
+    Record,
+    connector_right,
+    handler_rights,
+    rights,
+)
+from org_agent.skill.loaded import Loaded, link
+from org_agent.skill.source import Handler, Skill, SkillError, read_skill
 from org_agent.spelling import did_you_mean
-from org_agent.store import Snapshot
+from org_agent.store import Store
 from org_agent.think.connectors import Connector
 
+__all__ = ["FOLDER", "Library", "Loaded", "Source", "Unapproved"]
+
 FOLDER = "home:skills/"
-# The one signal of the kernel's that a skill may send too.
-_SHARED_KINDS = ("capture",)
+_RULE = re.compile(r"(?im)^[ \t]*:ON:.*(?<![\w-])plan(?![\w-])|^[ \t]*def verify\(")
 
 
 @dataclass(frozen=True)
 class Source:
+    """A skill's saved text. `file` is its name in the store, and None for a shipped one."""
+
     filename: str
     text: str
-    shipped: bool
+    file: str | None = None
+    private: bool = False
+    unreadable: str | None = None
+
+
+class Unapproved(SkillError):
+    """The skill is sound, but the user has yet to grant it these rights."""
+
+    def __init__(self, skill: Skill, wanted: Iterable[str]) -> None:
+        self.wanted = sorted(wanted)
+        message = f"it waits for you to approve, in M-x org-agent-skills: {', '.join(self.wanted)}"
+        super().__init__(skill.filename, 1, message)
 
 
 @dataclass(frozen=True)
-class Loaded:
-    """A skill that is ready to run. `shared` is its dependencies' shared code, then its own."""
-
-    skill: Skill
-    shipped: bool
-    shared: tuple[Block, ...]
-    defaults: Mapping[str, tuple[str, Any]]
-
-    def program(self, handler: Handler) -> Program:
-        return Program([*self.shared, *handler.blocks])
-
-    def settings(self, env: Mapping[str, str]) -> dict[str, Any]:
-        """The defaults, under the user's ORG_AGENT_SKILL_NAME settings."""
-        values = {}
-        for key, (owner, default) in self.defaults.items():
-            given = env.get(re.sub(r"\W", "_", f"ORG_AGENT_{owner}_{key}").upper())
-            values[key] = default if given is None else _like(default, given, f"{owner} {key}")
-        return values
-
-
-def _like(default: Any, text: str, name: str) -> Any:
-    if isinstance(default, str):
-        return text
-    if isinstance(default, bool):
-        value = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}.get(
-            text.lower()
-        )
-    else:
-        value = setting_value(text)
-    if isinstance(default, list) and not isinstance(value, list):
-        return [part.strip() for part in text.split(",") if part.strip()]
-    if type(value) is not type(default) and {type(value), type(default)} != {int, float}:
-        raise ValueError(f'the setting {name} is "{text}"; write it like {default}')
-    return value
+class _Inputs:
+    sources: Mapping[str, Source] = field(default_factory=dict)
+    record: Record = field(default_factory=Record)
+    synced: bool = False
+    chosen: Mapping[tuple[str, str], str] = field(default_factory=dict)
 
 
 class Library:
-    """Thread-safe: readers see whole generations of `skills` and `errors`."""
+    """Thread-safe. `check` raises SkillError for a skill that is not fit to be swapped in."""
 
     def __init__(
-        self, sandbox: Sandbox, shipped: Path | None, report: Callable[[str], None]
+        self,
+        check: Callable[[Loaded], object],
+        shipped: Path | None,
+        report: Callable[[str], None],
+        approvals: Approvals | None = None,
     ) -> None:
         self.skills: Mapping[str, Loaded] = {}
         self.errors: Mapping[str, SkillError] = {}
-        self._sandbox, self._report = sandbox, report
-        self._lock = threading.Lock()
-        self._sources: dict[str, Source] = {}
-        self._shipped = {
-            path.stem: Source(str(path), path.read_text("utf-8"), shipped=True)
+        self.missing_rules: Mapping[str, SkillError] = {}
+        self.approvals = approvals or Approvals(None)
+        self.shipped = {
+            path.stem: Source(str(path), path.read_text("utf-8"))
             for path in (sorted(shipped.glob("*.org")) if shipped else ())
         }
+        self._check, self._report = check, report
+        self._lock = threading.Lock()
+        self._inputs = _Inputs()
+        self._reported: set[str] = set()
 
-    def follow(self, snapshot: Snapshot) -> None:
-        """Load what has changed among the user's skills."""
-        sources = dict(self._shipped)
-        for name, document in snapshot.documents.items():
-            if name.startswith(FOLDER) and name.endswith(".org"):
-                filename = str(snapshot.settings.path(name))
-                sources[PurePosixPath(name).stem] = Source(filename, document.text, shipped=False)
+    @property
+    def sources(self) -> Mapping[str, Source]:
+        return self._inputs.sources
+
+    @property
+    def disabled(self) -> list[str]:
+        return self._inputs.record.disabled
+
+    def follow(self, store: Store) -> None:
+        """Load what has changed among the saved skills, their approvals and their settings."""
         with self._lock:
-            if sources != self._sources:
-                self._load(sources)
+            settings, home = store.settings, self.approvals.home
+            inputs = _Inputs(
+                self.shipped | _saved(store),
+                self.approvals.read(),
+                bool(home and settings.home and Path(settings.home) != home),
+                {(skill, name): value for skill, name, value in settings.skill_settings},
+            )
+            if inputs != self._inputs:
+                self._load(inputs)
 
     def handlers(self, kind: str) -> list[tuple[Loaded, Handler]]:
         return [
             (loaded, handler)
-            for loaded in self.skills.values()
+            for name, loaded in self.skills.items()
             for handler in loaded.skill.handlers
-            if kind in handler.on
+            if kind in handler.on and name not in self.disabled
         ]
 
-    def missing_rules(self) -> dict[str, SkillError]:
-        """The skills that would judge plans, had they loaded."""
-        return {
-            name: error
-            for name, error in self.errors.items()
-            if name not in self.skills
-            and name in self._sources
-            and any(
-                re.search(r"(?im)^\s*:ON:.*(?<![\w-])plan(?![\w-])", source.text)
-                for source in (self._sources[name], self._shipped.get(name))
-                if source
-            )
-        }
-
     def connectors(self) -> dict[str, Connector]:
-        """Connectors run in the host, so only the shipped ones are trusted."""
-        return {
-            connector.name: connector
-            for loaded in self.skills.values()
-            if loaded.shipped
-            for connector in loaded.skill.connectors
-        }
+        """Those that were shipped, under those whose code the user has approved."""
+        skills = (loaded for name, loaded in self.skills.items() if name not in self.disabled)
+        ordered = sorted(skills, key=lambda loaded: not loaded.shipped)
+        return {each.name: each for loaded in ordered for each in loaded.skill.connectors}
 
-    def _load(self, sources: dict[str, Source]) -> None:
+    def try_out(self, name: str, text: str, filename: str) -> Loaded:
+        """Build and check a text as if it were saved, without putting it in force."""
+        skill = read_skill(name, text, filename)
+        for needed, line in skill.depends.items():
+            if needed == name or (needed in self.skills and name in self.skills[needed].needs):
+                circle = " → ".join([name, *([needed] if needed != name else []), name])
+                raise SkillError(filename, line, f"skills depend in a circle: {circle}")
+        loaded = link(skill, _needed(skill, self.skills, self.sources))
+        self._check(loaded)
+        return replace(loaded, chosen=self._inputs.chosen)
+
+    def vouch(self, name: str, old: str | None, new: str) -> None:
+        """The user has made this change on this machine, and so grants the rights that it adds."""
+        if self._inputs.synced:
+            with suppress(SkillError):
+                before = self._wants(read_skill(name, old, "")) if old else set()
+                self.approvals.grant(name, self._wants(read_skill(name, new, "")) - before)
+
+    def _load(self, inputs: _Inputs) -> None:
         skills: dict[str, Loaded] = {}
         errors: dict[str, SkillError] = {}
+        missing: dict[str, SkillError] = {}
+
+        def build(name: str, source: Source, path: tuple[str, ...]) -> Loaded:
+            if source.unreadable:
+                raise SkillError(source.filename, 1, f"it cannot be read: {source.unreadable}")
+            skill = read_skill(name, source.text, source.filename)
+            for needed, line in skill.depends.items():
+                if needed in path:
+                    circle = " → ".join([*path[path.index(needed) :], needed])
+                    raise SkillError(skill.filename, line, f"skills depend in a circle: {circle}")
+                if needed in inputs.sources:
+                    visit(needed, (*path, needed))
+            return link(skill, _needed(skill, skills, inputs.sources), shipped=not source.file)
 
         def visit(name: str, path: tuple[str, ...]) -> None:
             if name in skills or name in errors:
                 return
-            source = sources[name]
+            source, shipped, loaded = inputs.sources[name], self.shipped.get(name), None
             try:
-                skill = read_skill(name, source.text, source.filename)
-                for needed, line in skill.depends.items():
-                    if needed in path:
-                        cycle = " → ".join([*path[path.index(needed) :], needed])
-                        raise SkillError(
-                            skill.filename, line, f"skills depend in a circle: {cycle}"
-                        )
-                    if needed in sources:
-                        visit(needed, (*path, needed))
-                    if needed not in skills:
-                        why = "did not load" if needed in sources else "is not a skill"
-                        raise SkillError(skill.filename, line, f"it needs {needed}, which {why}")
-                skills[name] = self._build(skill, source, [skills[n] for n in skill.depends])
+                loaded = build(name, source, path)
+                if not loaded.shipped:  # The project's own tests check the shipped ones.
+                    self._check(loaded)
+                    if wanted := self._unapproved(loaded.skill, inputs):
+                        raise Unapproved(loaded.skill, wanted)
+                skills[name] = loaded
+                return
             except SkillError as error:
-                errors[name] = error
-                last = self.skills.get(name)
-                if last:
-                    skills[name] = last
+                errors[name] = fault = error
+            last, waits = self.skills.get(name), isinstance(fault, Unapproved)
+            # The user's copy of a rule may have been the stricter: only it can stand in for itself.
+            judged = bool(last and last.skill.judges)
+            is_rule = any(_RULE.search(each.text) for each in (source, shipped) if each)
+            if is_rule and not judged and not waits and name not in inputs.record.disabled:
+                missing[name] = fault
+            if not last and shipped and source.file:
+                with suppress(SkillError):
+                    last = build(name, shipped, path)
+            if not last and loaded and isinstance(fault, Unapproved):
+                last = _without(loaded, set(fault.wanted))
+            if last:
+                skills[name] = last
 
-        for name in sorted(sources):
+        for name in sorted(inputs.sources):
             visit(name, (name,))
-        known = set(map(str, self.errors.values()))
-        self._sources, self.skills, self.errors = sources, skills, errors
-        for error in errors.values():
-            if str(error) not in known:
-                self._report(str(error))
+        self.missing_rules, self.errors, self._inputs = missing, errors, inputs
+        self.skills = {name: replace(each, chosen=inputs.chosen) for name, each in skills.items()}
+        problems = [*map(str, errors.values()), *_unknown_settings(inputs.chosen, skills, errors)]
+        for problem in problems:
+            if problem not in self._reported:
+                self._report(problem)
+        self._reported = set(problems)
 
-    def _build(self, skill: Skill, source: Source, needed: list[Loaded]) -> Loaded:
-        blocks = [block for each in needed for block in each.shared] + list(skill.shared)
-        shared = tuple({(block.filename, block.line): block for block in blocks}.values())
-        defaults = {key: value for each in needed for key, value in each.defaults.items()}
-        defaults |= {key: (skill.name, value) for key, value in skill.settings.items()}
-        loaded = Loaded(skill, source.shipped, shared, defaults)
-        if loaded == self.skills.get(skill.name):
-            return loaded
-        _check_signals(skill, [each.skill for each in needed])
-        if not source.shipped:  # The project's own tests do this for the shipped ones.
-            names = {"settings": loaded.settings({})}
-            for handler in skill.handlers:
-                self._sandbox.run(loaded.program(handler), "None", names, datetime.now())
-        return loaded
+    def _as_shipped(self, name: str) -> Skill:
+        source = self.shipped.get(name, Source("", ""))
+        return read_skill(name, source.text, source.filename)
+
+    def _wants(self, skill: Skill) -> set[str]:
+        shipped = self._as_shipped(skill.name)
+        return rights(skill) - rights(shipped) | ({REPLACE_RULE} if shipped.judges else set())
+
+    def _unapproved(self, skill: Skill, inputs: _Inputs) -> set[str]:
+        wanted = set(map(connector_right, skill.connectors))
+        wanted -= set(map(connector_right, self._as_shipped(skill.name).connectors))
+        wanted |= self._wants(skill) if inputs.synced else set()
+        return wanted - set(inputs.record.rights.get(skill.name, ()))
 
 
-def _check_signals(skill: Skill, needed: list[Skill]) -> None:
-    emitted = {kind for each in (skill, *needed) for h in each.handlers for kind in h.emits}
-    known = {"plan", *KINDS, *emitted}
-    for handler in skill.handlers:
-        for kind in handler.on:
-            if kind not in known:
-                message = f'"{kind}" is not a signal{did_you_mean(kind, known)}'
-                raise SkillError(skill.filename, handler.line + 2, message)
-        for kind in handler.emits:
-            if kind in {"plan", *KINDS} - set(_SHARED_KINDS):
-                raise SkillError(skill.filename, handler.line, f"only the kernel sends {kind}")
+def _saved(store: Store) -> dict[str, Source]:
+    found: dict[str, Source] = {}
+    documents, problems = store.saved(), store.problems
+    files = (x for x in {*documents, *problems} if x.startswith(FOLDER) and x.endswith(".org"))
+    for file in sorted(files, key=lambda file: (file.count("/"), file)):
+        # Of two files with one name, the deeper goes by its path, so that neither is dropped.
+        name = PurePosixPath(file).stem
+        name = file.removeprefix(FOLDER).removesuffix(".org") if name in found else name
+        filename, document = str(store.settings.path(file)), documents.get(file)
+        if document:
+            private = any(entry.private for entry in document.root.subtree())
+            found[name] = Source(filename, document.text, file, private)
+        else:
+            found[name] = Source(filename, "", file, unreadable=problems[file])
+    return found
+
+
+def _needed(skill: Skill, skills: Mapping[str, Loaded], known: Iterable[str]) -> list[Loaded]:
+    for name, line in skill.depends.items():
+        if name not in skills:
+            why = "did not load" if name in known else f"is not a skill{did_you_mean(name, known)}"
+            raise SkillError(skill.filename, line, f"it needs {name}, which {why}")
+    return [skills[name] for name in skill.depends]
+
+
+def _without(loaded: Loaded, wanted: set[str]) -> Loaded:
+    """The parts of a skill that need none of these rights, such as a rule that only denies."""
+    skill = loaded.skill
+    handlers = tuple(each for each in skill.handlers if not handler_rights(each) & wanted)
+    connectors = tuple(each for each in skill.connectors if connector_right(each) not in wanted)
+    return replace(loaded, skill=replace(skill, handlers=handlers, connectors=connectors))
+
+
+def _unknown_settings(
+    chosen: Iterable[tuple[str, str]], skills: Mapping[str, Loaded], errors: Iterable[str]
+) -> Iterable[str]:
+    known = {f"{name} {key}" for name, each in skills.items() for key in each.skill.settings}
+    for skill, key in chosen:
+        if (given := f"{skill} {key}") not in known and skill not in errors:
+            yield f'org-agent-skill-settings: there is no "{given}"{did_you_mean(given, known)}'

@@ -1,17 +1,35 @@
-"""Ask the skills' rules about a plan. A rule that cannot give its word denies."""
+"""Ask the skills' rules about a plan. A rule that cannot give its word denies.
+
+The exception is its own repair, about which it asks.
+"""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from org_agent.decide import Case, Reason
 from org_agent.decide.verdicts import Verdict
 from org_agent.services import Services
-from org_agent.skill.library import Library, Loaded
+from org_agent.skill.health import Health
+from org_agent.skill.library import Library
+from org_agent.skill.loaded import Loaded
 from org_agent.skill.queries import OrgView
 from org_agent.skill.sandbox import Exposed, Sandbox
 from org_agent.skill.sight import EntryView, Sight, entry_of
 from org_agent.skill.source import Handler, SkillError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure(Reason):
+    """The denial of a rule that raised."""
+
+    loaded: Loaded = field(compare=False)
+    handler: Handler = field(compare=False)
+    error: SkillError = field(compare=False)
+
+
+class _Absence(Reason):
+    """The denial of a rule that could not be run at all."""
 
 
 class _Said(Exposed):
@@ -20,7 +38,7 @@ class _Said(Exposed):
 
 
 class PlanView(Exposed):
-    """A plan as a rule sees it. interface.pyi describes each name."""
+    """A plan as a rule sees it. interface/core.pyi describes each name."""
 
     EAGER = ("skill", "sure", "private")
     LAZY = ("why", "edits")
@@ -42,24 +60,18 @@ class PlanView(Exposed):
 
 
 @dataclass(frozen=True)
-class SkillRules:
-    """The `Rules` that the gate is given."""
+class Judge:
+    """Runs one rule on one case."""
 
-    library: Library
     sandbox: Sandbox
     services: Services
     env: Mapping[str, str]
 
-    def __call__(self, case: Case) -> Iterator[Reason]:
-        for name, error in self.library.missing_rules().items():
-            yield Reason("deny", f"a rule did not load: {error}", name)
-        for loaded, handler in self.library.handlers("plan"):
-            yield from self.judge(loaded, handler, case)
-
-    def judge(self, loaded: Loaded, handler: Handler, case: Case) -> Iterator[Reason]:
+    def __call__(self, loaded: Loaded, handler: Handler, case: Case) -> list[Reason]:
+        """Raise SkillError if the rule fails."""
         targets = (edit["target"] for edit in case.edits)
         if handler.match and not any(case.before.matches(handler.match, e) for e in targets):
-            return
+            return []
         sight = Sight(case.before, public=False)
         try:
             names = {
@@ -73,16 +85,47 @@ class SkillRules:
             said = self.sandbox.run(loaded.program(handler), "verify(_plan, _org)", names, case.now)
             words = said if isinstance(said, list) else [] if said is None else [said]
             if not all(isinstance(word, _Said) for word in words):
-                raise ValueError(
-                    "verify must return allow(), ask(), deny(), a list of them or None"
-                )
+                raise ValueError("verify must return allow(), ask(), deny(), a list or None")
             if "allow" not in handler.may and any(word.verdict == "allow" for word in words):
                 raise ValueError("only a rule with :MAY: allow can let a plan act without asking")
-        except SkillError as error:
-            words = [_Said("deny", f"a rule failed: {error}")]
-        except ValueError as error:
-            words = [
-                _Said("deny", f"a rule failed: {loaded.skill.filename}:{handler.line}: {error}")
-            ]
-        for word in words:
-            yield Reason(word.verdict, word.text, handler.skill, sight.read_private)
+        except (SkillError, ValueError) as error:
+            place = (loaded.skill.filename, handler.line)
+            fault = error if isinstance(error, SkillError) else SkillError(*place, str(error))
+            fault.private = sight.read_private or case.author.private
+            raise fault from None
+        return [Reason(x.verdict, x.text, handler.skill, sight.read_private) for x in words]
+
+
+@dataclass(frozen=True)
+class SkillRules:
+    """The word of every rule in force."""
+
+    library: Library
+    health: Health
+    judge: Judge
+
+    def __call__(self, case: Case) -> Iterator[Reason]:
+        edit = case.edits[0]
+        repaired = edit["skill"] if edit["op"] == "repair_skill" else None
+        for reason in self._words(case):
+            if reason.source == repaired and isinstance(reason, Failure | _Absence):
+                yield Reason("ask", "it repairs a rule that is failing", reason.source)
+            else:
+                yield reason
+
+    def _words(self, case: Case) -> Iterator[Reason]:
+        for name, error in self.library.missing_rules.items():
+            yield _Absence("deny", f"a rule did not load: {error}", name)
+        for loaded, handler in self.library.handlers("plan"):
+            name = handler.skill
+            if self.health.is_aside(loaded):
+                yield _Absence("deny", "a rule kept failing; see M-x org-agent-skills", name)
+                continue
+            try:
+                yield from self.judge(loaded, handler, case)
+                self.health.ran(loaded, handler)
+            except SkillError as error:
+                text, private = f"a rule failed: {error}", error.private
+                yield Failure(
+                    "deny", text, name, private, loaded=loaded, handler=handler, error=error
+                )

@@ -81,12 +81,18 @@ class Program:
         located = isinstance(error, MontyRuntimeError | MontySyntaxError)
         frames = error.traceback() if located else []  # type: ignore[attr-defined]
         frames = [frame for frame in frames if frame.line <= len(self._places)] or frames
+        places = tuple(self.place(frame.line) for frame in frames)
         lines = [
-            "{}:{}: {}".format(*self.place(frame.line), (frame.source_line or "").strip())
-            for frame in frames
+            f"{file}:{line}: {(frame.source_line or '').strip()}"
+            for (file, line), frame in zip(places, frames, strict=True)
         ]
-        place = self.place(frames[-1].line if frames else 1)
-        return SkillError(*place, str(error), "\n".join([*lines, str(error)]))
+        message = str(error)
+        if "'EntryView' object has no attribute" in message and "key=" in "".join(lines):
+            message += "; a key function cannot query, so work out the keys before sorting"
+        place = places[-1] if places else self.place(1)
+        fault = SkillError(*place, message, "\n".join([*lines, message]))
+        fault.frames = places
+        return fault
 
 
 class Sandbox:

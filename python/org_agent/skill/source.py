@@ -14,7 +14,9 @@ from org_agent.think.request import Tier
 
 MOST_CHARACTERS = 200_000
 # What :MAY: can name beside the edits.
-POWERS = ("allow",)
+POWERS = ("allow", "soul")
+# The author of the user's own plans, which no skill may pass for.
+USER = "you"
 
 _BLOCK = re.compile(
     r"^(?:[ \t]*#\+name:[ \t]*(?P<name>.*?)[ \t]*\n)?"
@@ -30,10 +32,17 @@ class SkillError(Exception):
     """A fault in a skill, at a line of its Org file. If `private`, it may quote private text."""
 
     private = False
+    # The calls that led to it, as file and line, the outermost first.
+    frames: tuple[tuple[str, int], ...] = ()
 
     def __init__(self, filename: str, line: int, message: str, traceback: str = "") -> None:
         super().__init__(f"{filename}:{line}: {message}")
         self.filename, self.line, self.message, self.traceback = filename, line, message, traceback
+
+    def line_in(self, filename: str) -> int | None:
+        """The line of that file which is nearest to the fault."""
+        places = (*self.frames, (self.filename, self.line))
+        return next((line for file, line in reversed(places) if file == filename), None)
 
 
 @dataclass(frozen=True)
@@ -96,11 +105,24 @@ class Skill:
     tests: tuple[Test, ...]
     connectors: tuple[Connector, ...]
 
+    @property
+    def judges(self) -> bool:
+        """Whether it has a rule."""
+        return any("plan" in handler.on for handler in self.handlers)
+
+    def line_of(self, handler: Handler, key: str) -> int:
+        """The line of one of the handler's properties."""
+        return _property_line(
+            self.text.split("\n", max(handler.line - 1, 0))[-1], handler.line, key
+        )
+
 
 def read_skill(name: str, text: str, filename: str) -> Skill:
     """Raise SkillError at the first fault."""
     if len(text) > MOST_CHARACTERS:
         raise SkillError(filename, 1, f"a skill may have at most {MOST_CHARACTERS:,} characters")
+    if name == USER:
+        raise SkillError(filename, 1, f'"{USER}" stands for the user; give the file another name')
     document = _READER.scan(f"{name}.org", text)
     owned: dict[Entry | None, list[Block]] = {None: []}
     for entry in document.root.subtree():
@@ -173,10 +195,10 @@ def _in_place(blocks: tuple[Block, ...]) -> str:
     return source
 
 
-def property_line(entry_text: str, line: int, key: str) -> int:
+def _property_line(entry_text: str, line: int, key: str) -> int:
     """The line of a property, given the text and line of its entry."""
     found = re.search(rf"(?im)^[ \t]*:{key}:", entry_text)
-    return line + entry_text.count("\n", 0, found.start()) if found else line
+    return max(line, 1) + (entry_text.count("\n", 0, found.start()) if found else 0)
 
 
 def _handler(skill: str, entry: Entry, blocks: list[Block], filename: str) -> Handler:
@@ -184,11 +206,11 @@ def _handler(skill: str, entry: Entry, blocks: list[Block], filename: str) -> Ha
         return tuple(entry.properties.get(key, "").replace(",", " ").split())
 
     def fault(key: str, message: str) -> SkillError:
-        return SkillError(filename, property_line(entry.text, entry.line, key), message)
+        return SkillError(filename, _property_line(entry.text, entry.line, key), message)
 
     for op in words("MAY"):
         if op not in (*EDITS, *POWERS):
-            raise fault("MAY", f'"{op}" is not an edit{did_you_mean(op, EDITS)}')
+            raise fault("MAY", f'"{op}" is not an edit{did_you_mean(op, [*EDITS, *POWERS])}')
     if match := entry.properties.get("MATCH"):
         try:
             _READER.match(match)

@@ -2,36 +2,80 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from org_agent.chain import Chain
+from org_agent import __version__
 from org_agent.config import Config
-from org_agent.decide import Author, Case, Decision, Reason, decide
+from org_agent.decide import Author, Reason
 from org_agent.plans import read_plan
 from org_agent.services import Services
 from org_agent.signals import Signal
-from org_agent.skill.effects import Effects, flat, plain
-from org_agent.skill.library import Library, Loaded
+from org_agent.skill.effects import flat, plain
+from org_agent.skill.loaded import Loaded
 from org_agent.skill.queries import OrgView
-from org_agent.skill.rules import SkillRules
 from org_agent.skill.sandbox import Exposed, Program, Sandbox
 from org_agent.skill.sight import EntryView, Sight, entry_of
 from org_agent.skill.source import SkillError, Test
+from org_agent.skill.stage import Run, Stage, no_models
 from org_agent.skill.typecheck import typecheck
 from org_agent.store import OrgSettings, Store
-from org_agent.think.cascade import Cascade
-from org_agent.think.run import Job, Means, think
+from org_agent.think.run import Means
 
+_MOST_REMEMBERED = 1_000
 _NOW = "2031-03-05T09:00"
+
+
+class Checker:
+    """Checks each version of a skill once. A pass is cached, so that a restart is quick."""
+
+    def __init__(self, sandbox: Sandbox, cache: Path | None) -> None:
+        self._sandbox, self._folder = sandbox, cache and cache / "checked-skills"
+        self._faults: dict[str, SkillError | None] = {}
+
+    def __call__(self, loaded: Loaded) -> None:
+        try:
+            fault = self._faults[loaded.digest]
+        except KeyError:
+            if len(self._faults) >= _MOST_REMEMBERED:
+                self._faults.clear()
+            fault = self._faults[loaded.digest] = self._check(loaded)
+        if fault:
+            raise fault.with_traceback(None)
+
+    def _check(self, loaded: Loaded) -> SkillError | None:
+        mark = self._folder and self._folder / _digest(loaded.skill.filename)
+        passed = f"{__version__} {loaded.digest}".encode()
+        with suppress(OSError):
+            if mark and mark.read_bytes() == passed:
+                return None
+        try:
+            check(loaded, self._sandbox)
+        except SkillError as error:
+            return error
+        with suppress(OSError):
+            if mark:
+                mark.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                mark.parent.mkdir(exist_ok=True)
+                mark.write_bytes(passed)
+        return None
+
+
+def _digest(text: object) -> str:
+    return hashlib.sha1(str(text).encode()).hexdigest()[:16]
 
 
 def check(loaded: Loaded, sandbox: Sandbox) -> int:
     """Type-check the skill and run its tests; return how many there are, or raise SkillError."""
     skill = loaded.skill
-    for program in [loaded.program(h) for h in skill.handlers] or [Program(loaded.shared)]:
+    programs = [loaded.program(handler) for handler in skill.handlers] or [Program(loaded.shared)]
+    for program in (program for program in programs if program.code.strip()):
         typecheck(sandbox, program)
+        names = {"settings": loaded.settings({}), "digest": _digest}
+        sandbox.run(program, "None", names, datetime.now())
     for connector in skill.connectors:
         try:
             compile(connector.source, connector.filename, "exec", dont_inherit=True)
@@ -59,9 +103,10 @@ def _run_test(loaded: Loaded, test: Test, sandbox: Sandbox) -> None:
     names = {
         "run": trial.run,
         "judge": trial.judge,
-        "org": OrgView(trial.sight, trial.means.services, now),
+        "configure": trial.configure,
+        "org": OrgView(trial.sight, trial.services, now),
         "settings": loaded.settings({}),
-        "digest": lambda text: hashlib.sha1(str(text).encode()).hexdigest()[:16],
+        "digest": _digest,
     }
     try:
         sandbox.run(Program([*loaded.shared, *code]), "None", names, now)
@@ -88,14 +133,15 @@ class Result(Exposed):
     EAGER = ("edits", "summary", "answers", "notices", "signals", "notes")
     METHODS = ("text",)
 
-    def __init__(self, runs: list[Effects], decisions: list[Decision], sight: Sight) -> None:
+    def __init__(self, ran: list[Run], sight: Sight) -> None:
+        runs, decisions = [x.effects for x in ran], [d for x in ran for d in x.decisions]
         plans = [proposal.plan for effects in runs for proposal in effects.proposals]
         self.edits = [edit.model_dump(mode="json") for plan in plans for edit in plan.edits]
         self.summary = [line for decision in decisions for line in decision.summary]
         self.answers = [answer for effects in runs for answer in effects.answers]
         self.notices = [notice for effects in runs for notice in effects.notices]
         self.signals = [kind for effects in runs for kind, _ in effects.signals]
-        self.notes = [note.title for effects in runs for note in effects.notes]
+        self.notes = [note.title for effects in runs for note in effects.notes + effects.soul]
         results = decisions[0].results if decisions else ()
         self._after = sight.snapshot.replacing(result.after for result in results)
 
@@ -125,55 +171,40 @@ class Trial:
             self._store.put(name, text)
         self.sight = Sight(self._store.snapshot(), public=False)
         config = Config(Path("/home"), None, {"ORG_AGENT_EMBEDDING_MODEL": "none"})
-        services = Services(config, self._store, _NoEmacs())
-        cascade = Cascade(
-            {}, dict, record=lambda _: None, spent_today=int, notify=print, secret=lambda _: None
+        self.services = Services(config, self._store, _NoEmacs())
+        means = Means(
+            sandbox, self.services, no_models(), {}, lambda _, chain: chain, lambda *_: {}
         )
-        self.means = Means(
-            sandbox, services, cascade, {}, lambda _, chain: chain, lambda _, e: e.functions()
-        )
-        self._rules = SkillRules(Library(sandbox, None, print), sandbox, services, {})
+        self._stage = Stage(means, self.sight.snapshot, now)
 
     def close(self) -> None:
-        self.means.services.stop()
+        self.services.stop()
         self._store.close()
 
+    def configure(self, **values: Any) -> None:
+        defaults = self._loaded.defaults
+        if unknown := values.keys() - defaults.keys():
+            raise ValueError(f"this skill has no setting {min(unknown)}")
+        changed = {name: (defaults[name][0], value) for name, value in values.items()}
+        self._loaded = replace(self._loaded, defaults={**defaults, **changed})
+
     def run(self, kind: str, entry: EntryView | None = None, **fields: Any) -> Result:
-        snapshot, about = self.sight.snapshot, entry_of(entry) if entry else None
+        about = entry_of(entry) if entry else None
         signal = Signal(kind, self._now, about, {k: flat(v) for k, v in fields.items()})
-        runs, decisions = [], []
-        for handler in self._loaded.skill.handlers:
-            fits = not handler.match or (about and snapshot.matches(handler.match, about))
-            if kind not in handler.on or not fits:
-                continue
-            try:
-                job = Job(self._loaded, handler, signal)
-                thought = think(job, snapshot, self.means, Chain(), self._now)
-            except SkillError as error:
-                self.crash = error
-                raise ValueError(error.message) from None
-            runs.append(thought.effects)
-            author = Author(handler.skill, handler.may, thought.private)
-            for proposal in thought.effects.proposals:
-                decision = decide(proposal.plan, author, snapshot, lambda _: (), self._now)
-                decisions.append(_undenied(decision))
-        return Result(runs, decisions, self.sight)
+        handlers = (x for x in self._loaded.skill.handlers if self._stage.hears(x, signal))
+        try:
+            runs = [self._stage.run(self._loaded, handler, signal) for handler in handlers]
+        except SkillError as error:
+            self.crash = error
+            raise ValueError(error.message) from None
+        if denials := [denial for run in runs for denial in run.denials]:
+            raise ValueError(f"the gate denies the plan: {'; '.join(denials)}")
+        return Result(runs, self.sight)
 
     def judge(self, edits: list[Any], sure: bool = False) -> Judgement:
-        said: list[Reason] = []
-
-        def rules(case: Case) -> list[Reason]:
-            for handler in self._loaded.skill.handlers:
-                if "plan" in handler.on:
-                    said.extend(self._rules.judge(self._loaded, handler, case))
-            return []
-
-        plan, author = read_plan({"edits": plain(edits)}), Author("test", sure=sure)
-        _undenied(decide(plan, author, self.sight.snapshot, rules, self._now))
-        return Judgement(said)
-
-
-def _undenied(decision: Decision) -> Decision:
-    if decision.verdict == "deny":
-        raise ValueError(f"the gate denies the plan: {'; '.join(map(str, decision.reasons))}")
-    return decision
+        case = self._stage.case(read_plan({"edits": plain(edits)}), Author("test", sure=sure))
+        try:
+            return Judgement(self._stage.words(self._loaded, case))
+        except SkillError as error:
+            self.crash = error
+            raise ValueError(error.message) from None

@@ -88,6 +88,23 @@ def retry(model: bool = True) -> None:
 def digest(text: str) -> str:
     """A short hash of the text, fit for a key."""
 
+def soul(title: str, body: str = "") -> None:
+    """Add a lesson to SOUL.org, for later prompts. It takes :MAY: soul."""
+
+def crashed() -> dict[str, Any] | None:
+    """With :MAY: repair_skill, on skill-crash or a signal that follows from it: the "skill", the
+    "file" to write, its "text", the first and last lines of each block of its "code", the "line"
+    and "reason" of the fault, the "event", and in "never" why it cannot be repaired, or None."""
+
+def objection(edit: dict[str, Any]) -> str | None:
+    """Why the gate would deny this repair_skill or install_skill edit, or None. It takes that
+    edit in :MAY:."""
+
+def rehearse(edit: dict[str, Any], about: str = "") -> dict[str, Any]:
+    """With :MAY: install_skill: run the skill of such an edit dry, first on the entries that fit
+    the words `about`. Gives its "rights", how many entries were "tried", sentences on what it
+    "would" do, and its "failures", each an "entry" and a "reason"."""
+
 class Result:
     """In a test: what came of `run`."""
 
@@ -102,7 +119,7 @@ class Result:
     signals: list[str]
     """The kinds of the signals that were emitted."""
     notes: list[str]
-    """The titles of the notes that were remembered."""
+    """The titles of the notes that were remembered, or added to SOUL.org."""
     def text(self, name: str) -> str:
         """A file's text as the first proposal would leave it."""
 
@@ -116,6 +133,9 @@ class Judgement:
 
 def run(kind: str, entry: Entry | None = None, **fields: Any) -> Result:
     """In a test: send a signal to this skill, with no model, and change nothing."""
+
+def configure(**values: Any) -> None:
+    """In a test: give settings other values, for the calls of `run` and `judge` that follow."""
 
 def judge(edits: list[Any], sure: bool = False) -> Judgement:
     """In a test: put a plan to this skill's rules."""

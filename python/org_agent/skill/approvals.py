@@ -1,0 +1,86 @@
+"""What the user has granted to skills, and which they have switched off.
+
+The record stays on this machine, beside the keys: what arrives by sync cannot approve itself.
+"""
+
+import hashlib
+import json
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from org_agent.skill.loaded import SHARED_KINDS
+from org_agent.skill.source import Handler, Skill
+from org_agent.think.connectors import Connector
+
+FILE = "approvals.json"
+MODEL = "model"
+REPLACE_RULE = "replace the shipped rule"
+
+
+class Record(BaseModel):
+    version: Literal[1] = 1
+    rights: dict[str, list[str]] = {}
+    disabled: list[str] = []
+
+
+def handler_rights(handler: Handler) -> set[str]:
+    emitted = (f"emit {kind}" for kind in handler.emits if kind in SHARED_KINDS)
+    return {*handler.may, *emitted, *([MODEL] if handler.prompts else [])}
+
+
+def rights(skill: Skill) -> set[str]:
+    """All that the skill's sandboxed code can do beyond reading and answering."""
+    return {right for handler in skill.handlers for right in handler_rights(handler)}
+
+
+def connector_right(connector: Connector) -> str:
+    """A connector runs in the host, so the right is to run exactly this code."""
+    digest = hashlib.sha256(connector.source.encode()).hexdigest()
+    return f"run the connector {connector.name} outside the sandbox (SHA-256 {digest})"
+
+
+class Approvals:
+    """A record that cannot be read grants nothing. With no `home`, none is kept."""
+
+    def __init__(self, home: Path | None) -> None:
+        self.home = home
+        self._lock = threading.Lock()
+
+    def read(self) -> Record:
+        try:
+            return Record.model_validate_json((self.home / FILE).read_bytes() if self.home else "")
+        except (OSError, ValidationError):
+            return Record()
+
+    def grant(self, name: str, granted: Iterable[str]) -> None:
+        def change(record: Record) -> None:
+            if now := sorted({*record.rights.get(name, ()), *granted}):
+                record.rights[name] = now
+
+        self._change(change)
+
+    def switch(self, name: str, *, on: bool) -> None:
+        def change(record: Record) -> None:
+            record.disabled = sorted(
+                {*record.disabled} - {name} if on else {*record.disabled, name}
+            )
+
+        self._change(change)
+
+    def _change(self, change: Callable[[Record], None]) -> None:
+        with self._lock:
+            change(record := self.read())
+            if not self.home or record == self.read():
+                return
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", dir=self.home, prefix=".", delete=False) as file:
+                json.dump(record.model_dump(), file, indent=2)
+                file.flush()
+                os.fsync(file.fileno())
+            Path(file.name).replace(self.home / FILE)

@@ -1,0 +1,107 @@
+"""The kernel's part when a skill crashes and is repaired. Making the patch is a skill's part."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from org_agent import notes
+from org_agent.act import Outcome, Ticket
+from org_agent.chain import Chain
+from org_agent.decide import Decision
+from org_agent.plans import Plan, PlanError
+from org_agent.signals import Signal, Value, new_id
+from org_agent.skill import crashes
+from org_agent.skill.crashes import Crash, Crashed
+from org_agent.skill.inspection import SKILL_EDITS
+from org_agent.skill.rules import Failure
+from org_agent.skill.source import USER, SkillError
+from org_agent.think.run import Job
+
+if TYPE_CHECKING:
+    from org_agent.loop import Kernel
+
+
+def has_standing_approval(decision: Decision) -> bool:
+    """A repair to which nothing objects but the invariant that every change to a skill asks.
+
+    The inspector objects unless it is verified, the skill is ordinary and some rule allows it.
+    """
+    is_repair = decision.plan.edits[0].op == "repair_skill" and not decision.author.asks
+    return is_repair and decision.verdict == "ask" and len(decision.reasons) == 1
+
+
+@dataclass(frozen=True)
+class Mending:
+    kernel: "Kernel"
+
+    def withheld(self) -> frozenset[str]:
+        consent = self.kernel.means.consent
+        return consent.choice().withheld if consent else frozenset()
+
+    def crashed(self, job: Job, error: SkillError, chain: Chain) -> None:
+        """Count the failure, and send skill-crash."""
+        kernel, signal = self.kernel, job.signal
+        kernel.health.crashed(job.loaded, job.handler, error)
+        if job.origin and isinstance(job.origin, Crashed):
+            return  # Nobody mends what fails while it mends.
+        # The run may have seen withheld files, and the repair will show the skill's own text.
+        source = kernel.library.sources.get(job.handler.skill)
+        error.private |= signal.private or bool(source and source.private) or bool(self.withheld())
+        fields: dict[str, Value] = {
+            "skill": job.handler.skill,
+            "signal": signal.kind,
+            "line": error.line_in(job.loaded.skill.filename) or job.handler.line,
+            "reason": error.message,
+            "traceback": error.traceback or str(error),
+        }
+        crash = signal.follow("skill-crash", fields, entry=signal.entry, private=error.private)
+        kernel.cause(job, crash, chain, Crashed(job.loaded, job.handler, signal, error=error))
+
+    def prepare(self, job: Job, plan: Plan) -> None:
+        """If the run proposes a repair, put its crash on record for the gate."""
+        if plan.edits[0].op == "repair_skill" and isinstance(job.origin, Crashed):
+            self._record([Crash.of(job.origin).note(private=job.origin.error.private)], [])
+
+    def follow_up(self, outcome: Outcome, ticket: Ticket, chain: Chain) -> None:
+        """After any plan: the crashes of the rules that judged it, or the skill that it wrote."""
+        decision = outcome.decision
+        for failure in (reason for reason in decision.reasons if isinstance(reason, Failure)):
+            now, private = self.kernel.clock(), decision.private
+            signal = crashes.plan_signal(decision.plan, decision.author, now, private=private)
+            self.crashed(Job(failure.loaded, failure.handler, signal), failure.error, chain)
+        case = decision.case
+        if outcome.status == "applied" and case and (edit := case.edits[0])["op"] in SKILL_EDITS:
+            before = decision.results[0].before
+            self.kernel.library.vouch(edit["skill"], before.text if before else None, edit["text"])
+            self.kernel.snapshot()
+            if edit["op"] == "repair_skill":
+                self._repaired(edit["skill"], decision, ticket, chain)
+
+    def _repaired(self, name: str, decision: Decision, ticket: Ticket, chain: Chain) -> None:
+        kernel = self.kernel
+        fields = {"skill": name, "why": decision.plan.why, "memo": ticket.memo}
+        kernel.send(Signal("repaired", kernel.clock(), None, fields, decision.private), chain)
+        if not (crash := crashes.recall(kernel.snapshot(), name)):
+            return
+        # It is struck from the record first: whatever happens next, it is not delivered twice.
+        self._record([], [crashes.key(name)])
+        loaded = kernel.library.skills.get(name)
+        if decision.author.skill == USER or crash.stand_in or name in kernel.library.disabled:
+            return
+        if crash.signal.kind == "plan":
+            self._submit_again(crash.signal, chain)
+        elif loaded and name not in kernel.library.errors:
+            kernel.queue(Job(loaded, loaded.skill.handlers[crash.handler], crash.signal), chain)
+
+    def _submit_again(self, signal: Signal, chain: Chain) -> None:
+        """The plan that a failing rule denied may be old by now, so it asks."""
+        try:
+            plan, author = crashes.signal_plan(signal)
+        except PlanError:
+            return
+        ticket = Ticket(new_id(self.kernel.clock()), "the repair of a rule that had denied it")
+        chain.outcomes.append(self.kernel.submit(plan, replace(author, asks=True), ticket, chain))
+
+    def _record(self, added: list[notes.Note], forgotten: list[str]) -> None:
+        kernel = self.kernel
+        snapshot = kernel.store.snapshot()
+        notes.write(kernel.editor, snapshot, kernel.clock(), crashes.NOTEBOOK, added, forgotten)
