@@ -8,7 +8,7 @@ VENV := .venv/.installed
 BATCH := "$(EMACS)" -Q --batch -l tests/support/packages.el -L elisp
 LINT := lint
 
-.PHONY: help demo test lint lint-python lint-elisp bench live system system-dev
+.PHONY: help demo test lint lint-python lint-elisp bench live roads system system-dev
 
 help:
 	@echo "make demo   try org-agent in a clean Emacs, on a temporary tree"
@@ -16,6 +16,7 @@ help:
 	@echo "make lint   the linters and the type check alone"
 	@echo "make bench  the benchmarks"
 	@echo "make live   the checks that call the providers you have set up"
+	@echo "make roads  install by each road in docs/install.org, from an empty home"
 
 demo: system $(VENV)
 	@scripts/demo
@@ -42,6 +43,9 @@ bench: system-dev $(VENV)
 
 live: system $(VENV)
 	$(BIN)/python -m bench.live
+
+roads: system
+	@scripts/roads
 
 system:
 	@scripts/system-packages epc

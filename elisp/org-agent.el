@@ -13,15 +13,22 @@
 ;;   (org-agent-mode 1)
 ;;
 ;; Then capture as always, and look at what is proposed with
-;; `org-agent-review'.  README.org has the rest.
+;; `org-agent-review'.  `org-agent-menu' has every command, and
+;; `org-agent-manual' the rest.
 
 ;;; Code:
 
+(require 'org-agent-ask)
 (require 'org-agent-capture)
+(require 'org-agent-connect)
+(require 'org-agent-consent)
 (require 'org-agent-core)
+(require 'org-agent-doctor)
 (require 'org-agent-feed)
+(require 'org-agent-install)
 (require 'org-agent-journal)
 (require 'org-agent-link)
+(require 'org-agent-manual)
 (require 'org-agent-notice)
 (require 'org-agent-presence)
 (require 'org-agent-recover)
@@ -30,6 +37,15 @@
 (require 'org-agent-search)
 (require 'org-agent-undo)
 (require 'org-agent-usage)
+(require 'org-agent-welcome)
+
+;; For a plain `load-path', where nothing has read the autoload cookies.
+(autoload 'org-agent-menu "org-agent-menu" "Choose one of org-agent's commands." t)
+
+;;;###autoload (custom-add-load 'org-agent 'org-agent)
+
+(defvar org-agent--started nil
+  "Non-nil while the parts are on.")
 
 (defvar org-agent--recovery nil
   "The timer that looks for plans that a crash cut short.")
@@ -42,13 +58,16 @@
 
 (defun org-agent--start ()
   "Turn every part on, and start the kernel."
+  (setq org-agent--started t)
+  (org-agent-welcome-find-memory)
   (mapc (lambda (part) (funcall (car part))) org-agent-parts)
   (add-hook 'kill-emacs-hook #'org-agent--stop)
   (setq org-agent--recovery (run-at-time 0 nil #'org-agent--recover))
-  (org-agent-link-start))
+  (org-agent-install-start))
 
 (defun org-agent--stop ()
   "End the kernel, and turn every part off."
+  (setq org-agent--started nil)
   (org-agent-link-stop)
   (when org-agent--recovery (cancel-timer org-agent--recovery))
   (remove-hook 'kill-emacs-hook #'org-agent--stop)
@@ -61,14 +80,16 @@ It reads `org-directory' and your agenda files.  Nothing leaves this machine
 until you name a model's provider.  \\[org-agent-review] shows what it proposes."
   :global t
   :group 'org-agent
-  :lighter (:eval (org-agent-notice-lighter))
+  :lighter (:eval (concat (org-agent-notice-lighter) (org-agent-install-lighter)))
   (cond ((not org-agent-mode) (org-agent--stop))
-        ((not org-agent-link-state) (org-agent--start))))
+        ((not org-agent--started) (org-agent--start))))
 
+;;;###autoload
 (defun org-agent-restart ()
   "Start the kernel afresh, as after a failure or a change to the .env file."
   (interactive)
-  (if org-agent-mode (org-agent-link-start) (org-agent-mode 1)))
+  (if org-agent-mode (org-agent-install-start) (org-agent-mode 1))
+  (org-agent-install-offer))
 
 (provide 'org-agent)
 ;;; org-agent.el ends here

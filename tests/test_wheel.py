@@ -74,6 +74,14 @@ def capture_and_undo(installed, source, tree, note):
     return place
 
 
+def test_the_wheel_carries_the_lisp_the_skills_the_memory_and_the_manual(installed):
+    share = Path(run(installed / "org-agent", "--elisp", cwd=installed).strip()).parent
+    assert share.is_relative_to(installed.parent)
+    for pattern in ("README.org", "docs/*", "elisp/*.el", "memory/**/*.org", "skills/*.org"):
+        ours = {path.relative_to(emacs.ROOT) for path in emacs.ROOT.glob(pattern)}
+        assert {path.relative_to(share) for path in share.glob(pattern)} == ours != set()
+
+
 def test_a_note_is_filed_in_the_demo_tree_and_undone(installed, tmp_path):
     source, note = emacs.ROOT / "memory" / "demo", "Order brake pads by Friday"
     assert capture_and_undo(installed, source, tmp_path / "org", note) == "projects.org"

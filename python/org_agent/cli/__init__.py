@@ -17,10 +17,21 @@ class Refusal(Exception):
     """The command cannot be done, for a reason that the user can mend."""
 
 
+class _PrintElisp(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from org_agent.config import shipped
+
+        print(shipped("elisp"))
+        parser.exit()
+
+
 def parser() -> argparse.ArgumentParser:
     """Each command's `run` is module:function, so that only what it needs is imported."""
     top = argparse.ArgumentParser("org-agent", description="An assistant in your Org files.")
     top.add_argument("--version", action="version", version=f"org-agent {__version__}")
+    top.add_argument(
+        "--elisp", action=_PrintElisp, nargs=0, help="print the folder for Emacs's load-path"
+    )
     commands = top.add_subparsers(required=True, metavar="COMMAND")
     tree = argparse.ArgumentParser(add_help=False)
     tree.add_argument("--dir", type=Path, help="the Org directory (default: ~/org)")
@@ -48,6 +59,8 @@ def parser() -> argparse.ArgumentParser:
     ask = command("ask", "ask:ask", "answer a question from your notes")
     ask.add_argument("question", metavar="QUESTION", nargs="+")
     command("tick", "tick:tick", "run the routines that are due, once", yes=True)
+    doctor = command("doctor", "doctor:doctor", "examine the set-up, and say how to mend it")
+    doctor.add_argument("--call", action="store_true", help="send each provider a test message")
     skills = commands.add_parser("skills", help="work with skills")
     actions = skills.add_subparsers(required=True, metavar="ACTION")
     check = actions.add_parser("check", parents=[tree], help="load skills and run their tests")

@@ -1,0 +1,325 @@
+;;; org-agent-connect.el --- Connect a model, step by step -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; The answers end up in the home's .env, whose other lines are left as they
+;; are.  A key goes there or to auth-source, and nowhere else: not into a
+;; message, a history, a command line or a buffer that lives on.
+;;
+;; A provider is a plist of :name, :url, :model, :connector, :local and :key.
+
+;;; Code:
+
+(require 'auth-source)
+(require 'cl-lib)
+(require 'org-agent-core)
+(require 'org-agent-home)
+(require 'org-agent-link)
+(require 'org-agent-usage)
+(require 'url-parse)
+
+(declare-function org-agent-doctor "org-agent-doctor")
+(declare-function gptel--get-api-key "ext:gptel")
+(defvar gptel-backend)
+(defvar url-proxy-services)
+
+(defconst org-agent-connect--addresses
+  '(("anthropic" . "https://api.anthropic.com")
+    ("local" . "http://127.0.0.1:11434/v1")
+    ("openai" . "https://api.openai.com/v1"))
+  "The providers that the kernel knows by name, with their usual addresses.")
+
+;;;; The file of settings
+
+(defun org-agent-connect-file ()
+  "Return the path of the home's .env."
+  (expand-file-name ".env" org-agent-home))
+
+(defun org-agent-connect--line (name)
+  "Return a regexp for a line of the setting NAME, with the value as group 1."
+  (format "^\ufeff?[ \t]*\\(?:export[ \t]+\\)?%s[ \t]*=[ \t]*\\(.*\\)\n?" (regexp-quote name)))
+
+(defun org-agent-connect--stored (name)
+  "Return the value that the .env gives the setting NAME, or nil."
+  (let ((text (or (org-agent-home-read-file (org-agent-connect-file)) ""))
+        (case-fold-search nil)
+        (start 0)
+        value)
+    (while (string-match (org-agent-connect--line name) text start)
+      (setq value (match-string 1 text) start (match-end 0)))
+    (org-string-nw-p
+     (cond ((not value) nil)
+           ((string-match "\\`\\(['\"]\\)\\(\\(?:\\\\.\\|[^\\]\\)*?\\)\\1" value)
+            (replace-regexp-in-string "\\\\\\([\\'\"]\\)" "\\1" (match-string 2 value) t))
+           (t (string-trim (replace-regexp-in-string "[ \t]#.*" "" value)))))))
+
+(defun org-agent-connect-store (settings)
+  "Put SETTINGS, a list of (NAME . VALUE), in the .env.
+One with a nil VALUE is removed."
+  (org-agent-with-home-lock
+    (let* ((file (file-truename (org-agent-connect-file)))
+           (text (or (org-agent-home-read-file file) ""))
+           (case-fold-search nil))
+      (pcase-dolist (`(,name . ,value) settings)
+        (setq text (replace-regexp-in-string (org-agent-connect--line name) "" text t t))
+        (when value
+          (setq text (concat text (and (string-match-p ".\\'" text) "\n") name "='"
+                             (replace-regexp-in-string "[\\']" "\\\\\\&" value t) "'\n"))))
+      (org-agent-home-write-file file text))))
+
+(defun org-agent-connect-setting (name)
+  "Return the setting NAME as the kernel will see it, or nil."
+  (org-string-nw-p (or (getenv name) (org-agent-connect--stored name))))
+
+(defun org-agent-connect-providers ()
+  "Return the names of the providers that are set up, in order."
+  (split-string (downcase (or (org-agent-connect-setting "ORG_AGENT_PROVIDERS") "")) "[, ]+" t))
+
+(defun org-agent-connect--named (pattern name)
+  "Return the setting that the format PATTERN gives for the provider NAME."
+  (format pattern (upcase (string-replace "-" "_" name))))
+
+(defun org-agent-connect--address (name)
+  "Return the address that the provider NAME has now, or nil."
+  (when-let* ((url (or (org-agent-connect-setting (org-agent-connect--named "ORG_AGENT_%s_URL" name))
+                       (org-agent-connect-setting (org-agent-connect--named "%s_BASE_URL" name))
+                       (cdr (assoc name org-agent-connect--addresses)))))
+    (string-trim-right url "/+")))
+
+(defun org-agent-connect--host (url)
+  "Return the host in URL."
+  (url-host (url-generic-parse-url url)))
+
+(defun org-agent-connect--loopback-p (url)
+  "Return non-nil if URL is on this machine."
+  (string-match-p "\\`\\(?:localhost\\|\\[::1]\\|127\\(?:\\.[0-9]+\\)\\{3\\}\\)\\'"
+                  (org-agent-connect--host url)))
+
+(defun org-agent-connect--check-url (url)
+  "Return URL without a final slash, if it will do as an address."
+  (unless (string-match-p "\\`https?://[^/@?#\\ \t\n][^@?#\\ \t\n]*\\'" url)
+    (user-error "An address looks like https://host:port/v1, with no password or query in it"))
+  (string-trim-right url "/+"))
+
+;;;; gptel
+
+(defun org-agent-connect--gptel-slot (slot)
+  "Return SLOT of gptel's default backend."
+  (let ((backend (default-value 'gptel-backend)))
+    (cl-struct-slot-value (type-of backend) slot backend)))
+
+(defun org-agent-connect--gptel ()
+  "Return gptel's default backend as a provider with no key, or nil.
+Only the plain kinds count: the others sign in, or speak, in their own way."
+  (when-let* (((ignore-errors (require 'gptel nil t)))
+              (backend (and (boundp 'gptel-backend) (default-value 'gptel-backend)))
+              (kind (pcase (type-of backend)
+                      ('gptel-anthropic '("/v1/messages" . "anthropic"))
+                      ('gptel-ollama '("/api/chat" . "local"))
+                      ('gptel-openai-responses '("/responses" . "openai"))
+                      ((or 'gptel-openai 'gptel-deepseek) '("/chat/completions" . "local"))))
+              (endpoint (org-agent-connect--gptel-slot 'endpoint))
+              ((string-suffix-p (car kind) endpoint)))
+    (let* ((ollama (eq (type-of backend) 'gptel-ollama))
+           (url (concat (org-agent-connect--gptel-slot 'protocol) "://"
+                        (org-agent-connect--gptel-slot 'host)
+                        (string-remove-suffix (car kind) endpoint) (and ollama "/v1")))
+           (model (and (boundp 'gptel-model) (default-value 'gptel-model)))
+           (models (org-agent-connect--gptel-slot 'models))
+           (known (if ollama
+                      (and (org-agent-connect--loopback-p url) "local")
+                    (car (rassoc url (remove (assoc "local" org-agent-connect--addresses)
+                                             org-agent-connect--addresses))))))
+      (list :name (or known "gptel") :url url :connector (and (not known) (cdr kind))
+            :model (when-let* ((name (if (member model models) model (or (car models) model))))
+                     (format "%s" name))))))
+
+(defun org-agent-connect--from-gptel (provider)
+  "Return PROVIDER, gptel's, with its key, once the user has agreed."
+  (let ((url (org-agent-connect--check-url (plist-get provider :url)))
+        (keyed (org-agent-connect--gptel-slot 'key)))
+    (unless (y-or-n-p (format "Take over %s at %s%s? " (or (plist-get provider :model) "the model")
+                              url (if keyed ", with gptel's key" "")))
+      (user-error "Nothing was changed"))
+    (append (and keyed (list :key (let ((gptel-backend (default-value 'gptel-backend)))
+                                    (gptel--get-api-key))))
+            (org-agent-connect--ask-local provider))))
+
+;;;; The questions
+
+(defun org-agent-connect--ask-local (provider)
+  "Return PROVIDER, with :local if it is on loopback and no mere gateway."
+  (append (and (not (equal (plist-get provider :name) "local"))
+               (org-agent-connect--loopback-p (plist-get provider :url))
+               (y-or-n-p "Does the model itself run on this machine, and may it see private entries? ")
+               '(:local t))
+          provider))
+
+(defun org-agent-connect--models (url)
+  "Return the models that the server at URL lists, if it is on this machine."
+  (when-let* (((org-agent-connect--loopback-p url))
+              ((require 'url))
+              (buffer (let ((url-proxy-services '(("no_proxy" . "."))))
+                        (ignore-errors (url-retrieve-synchronously (concat url "/models") t t 3)))))
+    (unwind-protect
+        (with-current-buffer buffer
+          (goto-char (point-min))
+          (ignore-errors
+            (re-search-forward "^\r?\n")
+            (seq-filter #'stringp
+                        (mapcar (lambda (model) (plist-get model :id))
+                                (plist-get (org-agent-decode (buffer-substring (point) (point-max)))
+                                           :data)))))
+      (kill-buffer buffer))))
+
+(defun org-agent-connect--read-url (name)
+  "Ask for the address of the provider NAME."
+  (let ((default (org-agent-connect--address name)))
+    (org-agent-connect--check-url
+     (string-trim (read-string (format-prompt "Address, such as https://host/v1" default)
+                               nil t default)))))
+
+(defun org-agent-connect--local ()
+  "Ask for a server on this machine."
+  (let* ((url (org-agent-connect--read-url "local"))
+         (models (org-agent-connect--models url)))
+    (list :name "local" :url url
+          :model (org-string-nw-p
+                  (completing-read (if models
+                                       "Model (empty for the first listed): "
+                                     "The server lists no model; name one, or leave empty: ")
+                                   models)))))
+
+(defun org-agent-connect--hosted (name)
+  "Ask for the key of NAME, a provider that the kernel knows."
+  (org-agent-connect--ask-key
+   (list :name name :url (org-agent-connect--address name)
+         :model (org-agent-connect--stored (org-agent-connect--named "ORG_AGENT_%s_MODEL" name)))))
+
+(defun org-agent-connect--other ()
+  "Ask for a service that speaks Chat Completions."
+  (let ((name (downcase (string-trim (read-string "A name for it, such as openrouter: " nil t)))))
+    (unless (and (string-match-p "\\`[a-z][a-z0-9_-]\\{0,23\\}\\'" name)
+                 (not (assoc name org-agent-connect--addresses)))
+      (user-error "A name is one short word, other than anthropic, local and openai"))
+    (org-agent-connect--ask-key
+     (org-agent-connect--ask-local
+      (list :name name :url (org-agent-connect--read-url name)
+            :model (or (org-string-nw-p (string-trim (read-string "Model: ")))
+                       (user-error "This provider needs the name of a model")))))))
+
+(defun org-agent-connect--filed-key (provider)
+  "Return the key that auth-source has for PROVIDER, or nil."
+  (org-agent-usage--api-key (list :host (org-agent-connect--host (plist-get provider :url)))))
+
+(defun org-agent-connect--ask-key (provider)
+  "Return PROVIDER with its :key, which is `keep' for the one in the settings."
+  (let* ((name (plist-get provider :name))
+         (url (plist-get provider :url))
+         (host (org-agent-connect--host url))
+         (setting (and (equal url (org-agent-connect--address name))
+                       (seq-find #'org-agent-connect-setting
+                                 (list (org-agent-connect--named "ORG_AGENT_%s_KEY" name)
+                                       (org-agent-connect--named "%s_API_KEY" name)))))
+         (key (cond ((and setting (y-or-n-p (format "Use the key in %s for %s? " setting host)))
+                     'keep)
+                    ((when-let* ((filed (org-agent-connect--filed-key provider)))
+                       (and (y-or-n-p (format "Use auth-source's key for %s? " host)) filed)))
+                    (t (unwind-protect
+                           (org-string-nw-p (string-trim (read-passwd (format "Key for %s: " host))))
+                         ;; `view-lossage' would show it.
+                         (clear-this-command-keys))))))
+    (when (and (not key) (assoc name org-agent-connect--addresses))
+      (user-error "%s needs a key; nothing was changed" host))
+    (append (list :key key) provider)))
+
+;;;; Keeping the answers
+
+(defun org-agent-connect--file-key (provider)
+  "Have auth-source keep the key of PROVIDER."
+  (let* ((auth-source-debug nil)
+         (auth-source-do-cache nil)
+         (auth-source-save-behavior t)
+         (save (plist-get (car (auth-source-search
+                                :host (org-agent-connect--host (plist-get provider :url))
+                                :user "apikey" :port "https" :secret (plist-get provider :key)
+                                :create t))
+                          :save-function)))
+    (when save (funcall save))
+    (auth-source-forget-all-cached)
+    (unless (equal (org-agent-connect--filed-key provider) (plist-get provider :key))
+      (user-error "Auth-source did not keep the key; see `auth-sources', or choose the .env"))))
+
+(defun org-agent-connect--place-key (provider)
+  "Return the key of PROVIDER if it is for the .env, having filed it otherwise."
+  (let* ((key (plist-get provider :key))
+         (filed (and (stringp key) (org-agent-connect--filed-key provider))))
+    (cond ((not (stringp key)) nil)
+          ((not (string-match-p "\\`[!-~]+\\'" key))
+           (user-error "That key has a space or a character that is not ASCII; copy it again"))
+          ;; The kernel asks auth-source only for a remote provider that has no other key.
+          ((or (plist-get provider :local) (equal (plist-get provider :name) "local")
+               (getenv (org-agent-connect--named "%s_API_KEY" (plist-get provider :name))))
+           key)
+          (filed (and (not (equal filed key)) key))
+          ((eq ?e (car (read-multiple-choice
+                        "Keep the key in" '((?e "env file" "The home's .env, for you alone")
+                                            (?a "auth-source" "The first of `auth-sources'")))))
+           key)
+          (t (org-agent-connect--file-key provider) nil))))
+
+(defun org-agent-connect--settings (provider)
+  "Return the settings that connect PROVIDER, asking for its place in the cascade."
+  (let* ((name (plist-get provider :name))
+         (now (org-agent-connect-providers))
+         (order (cond ((member name now) now)
+                      ((and now (not (y-or-n-p (format "Try %s before %s? " name
+                                                       (string-join now ", ")))))
+                       (append now (list name)))
+                      (t (cons name now)))))
+    (cons (cons "ORG_AGENT_PROVIDERS" (string-join order ","))
+          (mapcar (pcase-lambda (`(,pattern . ,value))
+                    (cons (org-agent-connect--named pattern name) value))
+                  ;; What was set for an earlier address, a key above all, must not outlive it.
+                  `(("ORG_AGENT_%s_URL" . ,(plist-get provider :url))
+                    ("ORG_AGENT_%s_MODEL" . ,(plist-get provider :model))
+                    ("ORG_AGENT_%s_CONNECTOR" . ,(plist-get provider :connector))
+                    ,@(and (or (not (equal (plist-get provider :url) (org-agent-connect--address name)))
+                               (and (not (equal name "local"))
+                                    (org-agent-connect--loopback-p (plist-get provider :url))))
+                           `(("ORG_AGENT_%s_IS_LOCAL" . ,(and (plist-get provider :local) "yes"))))
+                    ,@(and (not (eq (plist-get provider :key) 'keep))
+                           `(("%s_API_KEY")
+                             ("ORG_AGENT_%s_KEY" . ,(org-agent-connect--place-key provider)))))))))
+
+;;;###autoload
+(defun org-agent-connect ()
+  "Connect a model: on this machine, hosted, or that of gptel.
+The settings go to the .env in `org-agent-home'.  No note is sent to a
+remote provider before you have seen the files, as in `org-agent-consent'."
+  (interactive)
+  (when org-agent-kernel-address
+    (user-error "The kernel runs elsewhere: name its providers in the .env of its own home"))
+  (let* ((gptel (org-agent-connect--gptel))
+         (choices `(,@(and gptel `((,(format "gptel's backend: %s"
+                                             (org-agent-connect--gptel-slot 'name))
+                                    org-agent-connect--from-gptel ,gptel)))
+                    ("Local server (Ollama, llama.cpp, LM Studio)" org-agent-connect--local)
+                    ("Anthropic" org-agent-connect--hosted "anthropic")
+                    ("OpenAI" org-agent-connect--hosted "openai")
+                    ("Other service with OpenAI's chat API" org-agent-connect--other)))
+         (choice (let ((completion-ignore-case t))
+                   (assoc (completing-read "Connect (TAB lists them): " choices nil t) choices)))
+         (provider (if choice (apply (cadr choice) (cddr choice)) (user-error "Nothing was changed")))
+         (settings (org-agent-connect--settings provider)))
+    (pcase-dolist (`(,name . ,value) settings)
+      (when (and (getenv name) (not (equal (getenv name) value)) (string-prefix-p "ORG_AGENT_" name))
+        (user-error "%s is set in Emacs's environment, which outranks the .env; unset it first" name)))
+    (org-agent-connect-store settings)
+    (when org-agent-link-state (org-agent-link-start))
+    (if (and org-agent-link-state (y-or-n-p "Saved.  Send a test message, with none of your notes? "))
+        (org-agent-doctor t)
+      (message "Saved in %s" (abbreviate-file-name (org-agent-connect-file))))))
+
+(provide 'org-agent-connect)
+;;; org-agent-connect.el ends here

@@ -1,0 +1,260 @@
+;;; org-agent-welcome.el --- The first run -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; The first run is a page, not a series of questions: a prompt that appeared by
+;; itself would take the next key for its answer.  The page waits until Emacs has
+;; started and the user pauses, and leaves the cursor where it is.  It comes once,
+;; or once a session for as long as the Python side is missing.
+
+;;; Code:
+
+(require 'org-agent-connect)
+(require 'org-agent-core)
+(require 'org-agent-doctor)
+(require 'org-agent-install)
+(require 'org-agent-review)
+(require 'org-agent-settings)
+
+(defcustom org-agent-welcome t
+  "Whether the mode shows the page of `org-agent-welcome' on its first run."
+  :type 'boolean
+  :group 'org-agent)
+
+(defconst org-agent-welcome--buffer "*org-agent welcome*"
+  "The buffer that holds the page.")
+
+(defvar org-agent-welcome--timer nil
+  "The idle timer that waits for a moment to show the page.")
+
+;;;; The place of memory
+
+(defun org-agent-welcome-find-memory ()
+  "Keep memory where the command line does, unless the user has named a place."
+  (unless org-agent-memory-root
+    (setq org-agent-memory-root
+          (org-agent-guard "Reading the .env" (org-agent-connect-setting "ORG_AGENT_MEMORY_ROOT")))))
+
+(defun org-agent-welcome--moves (from to)
+  "Return the memory and skills in the folder FROM, each with its path in TO.
+Signal a `user-error' if one of them cannot go there."
+  (mapcan (lambda (part)
+            (mapcar (lambda (old)
+                      (let ((new (concat to (string-remove-prefix from old)))
+                            (buffer (find-buffer-visiting old)))
+                        (when (and buffer (buffer-modified-p buffer))
+                          (user-error "Save %s first; nothing was moved" old))
+                        (when (and (file-exists-p new)
+                                   (not (equal (org-agent-home-read-file old)
+                                               (org-agent-home-read-file new))))
+                          (user-error "%s differs from %s; keep one of them, and try again" old new))
+                        (cons old new)))
+                    (and (file-directory-p (concat from part))
+                         (directory-files-recursively (concat from part) "\\`[^.#]"))))
+          '("memory" "skills")))
+
+(defun org-agent-welcome--move (folder)
+  "Make FOLDER the place of memory and skills, for Emacs and the command line.
+All is copied before anything is removed."
+  (org-agent-with-home-lock
+    (let ((moves (org-agent-welcome--moves (org-agent-memory-directory) folder)))
+      (pcase-dolist (`(,old . ,new) moves)
+        (org-agent-home-make-directory (file-name-directory new))
+        (unless (file-exists-p new) (copy-file old new nil t nil t)))
+      (org-agent-connect-store `(("ORG_AGENT_MEMORY_ROOT" . ,folder)))
+      (setq org-agent-memory-root folder)
+      (pcase-dolist (`(,old . ,_) moves)
+        (when-let* ((buffer (find-buffer-visiting old))) (kill-buffer buffer))
+        (delete-file old)))))
+
+;;;###autoload
+(defun org-agent-move-memory (folder)
+  "Keep the agent's memory and your skills in FOLDER, to be synced and versioned.
+That is the journal, the proposals, lessons, reports and the record of what
+models were sent, which may all quote your notes.  Keys stay in the home.
+This saves the option `org-agent-memory-root'."
+  (interactive (list (read-directory-name "Keep memory and skills in: "
+                                          (expand-file-name "agent/" org-directory))))
+  (when (file-remote-p folder) (user-error "Memory needs a folder on this machine"))
+  (let ((old (org-agent-memory-directory))
+        (new (file-name-as-directory (file-truename folder)))
+        (others (expand-file-name "open" org-agent-home)))
+    (cond ((equal old new) (user-error "They are there already"))
+          ((seq-some (lambda (part) (string-prefix-p (concat old part) new)) '("memory/" "skills/"))
+           (user-error "%s is among what would be moved; choose another folder" new))
+          ((equal new (org-agent-directory))
+           (user-error "Choose a folder of their own, such as %sagent/" new))
+          ((and (file-directory-p others)
+                (seq-some #'org-agent-home-other-process-p (directory-files others nil "\\`[^.]")))
+           (user-error "Another Emacs uses this home; turn its mode off first"))
+          ((seq-some (apply-partially #'string-prefix-p "home:")
+                     (plist-get (org-agent-settings) :agenda_files))
+           (user-error "One of `org-agenda-files' would be moved; take it out of that list first")))
+    (org-agent-welcome--move new)
+    (when user-init-file (customize-save-variable 'org-agent-memory-root (abbreviate-file-name new)))
+    (when org-agent-link-state (org-agent-link-start))
+    (message "Memory and skills are now in %s" (abbreviate-file-name new))))
+
+;;;; The page
+
+(defun org-agent-welcome--list (names)
+  "Return a short list of NAMES, in words."
+  (concat (string-join (seq-take names 5) ", ")
+          (and (length> names 5) (format " and %d more" (- (length names) 5)))))
+
+(defun org-agent-welcome--row (label &rest text)
+  "Insert LABEL, and the strings in TEXT filled beside it."
+  (insert label)
+  (indent-to 9)
+  (let ((start (point)) (fill-prefix (make-string 9 ?\s)) (fill-column 78))
+    (apply #'insert (delq nil text))
+    (insert "\n")
+    (fill-region-as-paragraph start (point) nil t)))
+
+(defun org-agent-welcome--step (key title command &rest text)
+  "Insert KEY, a button with TITLE for COMMAND, and TEXT."
+  (apply #'org-agent-welcome--row (concat "      " (propertize key 'face 'org-agent-key))
+         (propertize title 'button '(t) 'category 'default-button 'follow-link t
+                     'action (lambda (_) (call-interactively command)))
+         "  " text))
+
+(defun org-agent-welcome--facts ()
+  "Insert what is read, and what is sent."
+  (let* ((settings (org-agent-settings))
+         (folders (cons (plist-get settings :directory) (plist-get settings :directories)))
+         (further (seq-filter #'file-exists-p (plist-get settings :files)))
+         (inboxes (org-agent-doctor-inboxes settings))
+         (agenda (plist-get settings :agenda_files))
+         (providers (org-agent-connect-providers)))
+    (cl-flet ((row (label &rest text)
+                (apply #'org-agent-welcome--row (propertize label 'face 'org-agent-heading) text)))
+      (row "Reads" "The Org files in "
+           (org-agent-welcome--list (mapcar #'abbreviate-file-name folders))
+           (and (not (file-directory-p org-directory)) " (no such folder: set org-directory)")
+           (and further (concat ", and " (org-agent-welcome--list
+                                          (mapcar #'abbreviate-file-name further))))
+           ".  Never what is encrypted.")
+      (row "Agenda" (if agenda (org-agent-welcome--list agenda) "No files yet."))
+      (row "Inbox" (if inboxes
+                       (org-agent-welcome--list inboxes)
+                     "No file yet: any file or heading named Inbox is one."))
+      (row "Sends"
+           (cond (org-agent-kernel-address
+                  (format "Those files to your kernel at %s." org-agent-kernel-address))
+                 (providers (format "What a question needs to %s; to a remote one only once you agree."
+                                    (string-join providers ", ")))
+                 (t (concat "Nothing leaves this machine.  For search by meaning, a small "
+                            "model is downloaded once.")))))))
+
+(defun org-agent-welcome--steps ()
+  "Insert what there is to set up."
+  (pcase (org-agent-install-state)
+    ((or 'missing 'stale)
+     (org-agent-welcome--step "b" "Build the Python side." #'org-agent-install
+                              (substitute-command-keys "Or \\[org-agent-install].  ")
+                              "It fetches packages into "
+                              (abbreviate-file-name (org-agent-install-path))
+                              ", in the background; capture as always meanwhile."))
+    ('building (org-agent-welcome--row "" "Building the Python side: " org-agent-install-progress "…"))
+    (_ (org-agent-welcome--row "" "The Python side is in place.  Capture as always, and see "
+                               (substitute-command-keys "\\[org-agent-review]."))))
+  (if (string-prefix-p (org-agent-directory) (org-agent-memory-directory))
+      (org-agent-welcome--row "" "Memory and skills are in "
+                              (abbreviate-file-name (org-agent-memory-directory)) ".")
+    (org-agent-welcome--step "m" "Keep memory and skills in your Org directory."
+                             #'org-agent-move-memory
+                             "They are then synced with it; the journal quotes your notes."))
+  (org-agent-welcome--step "c" "Connect a model." #'org-agent-connect
+                           "Filing and search need none."))
+
+(defun org-agent-welcome--render (&rest _)
+  "Bring the page up to date, if there is one."
+  (when-let* ((buffer (get-buffer org-agent-welcome--buffer)))
+    (with-current-buffer buffer
+      (let ((inhibit-read-only t))
+        (erase-buffer)
+        (insert "org-agent proposes, you decide, and every change can be undone.\n\n")
+        (org-agent-welcome--facts)
+        (insert "\n")
+        (org-agent-welcome--steps)
+        (goto-char (point-min))))))
+
+(defvar org-agent-welcome-mode-map
+  (let ((map (make-sparse-keymap)))
+    (pcase-dolist (`(,key . ,command)
+                   '(("b" . org-agent-install) ("m" . org-agent-move-memory)
+                     ("c" . org-agent-connect) ("d" . org-agent-doctor) ("i" . org-agent-manual)
+                     ("?" . org-agent-menu) ("q" . quit-window) ("TAB" . forward-button)))
+      (define-key map (kbd key) command))
+    map)
+  "The keys of the page.")
+
+(define-derived-mode org-agent-welcome-mode special-mode "Welcome"
+  "What org-agent reads, and what there is to set up."
+  :interactive nil
+  (org-agent-outrank-evil org-agent-welcome-mode-map)
+  (setq-local revert-buffer-function #'org-agent-welcome--render
+              indent-tabs-mode nil)
+  (setq header-line-format
+        (concat "In this window:  "
+                (org-agent-key-hints '(("?" "menu") ("i" "manual") ("d" "doctor") ("q" "close"))))))
+
+(defun org-agent-welcome--show ()
+  "Show the page without selecting it, and return its window."
+  (with-current-buffer (get-buffer-create org-agent-welcome--buffer)
+    (org-agent-welcome-mode)
+    (org-agent-welcome--render)
+    (display-buffer (current-buffer) '(nil (window-height . fit-window-to-buffer)))))
+
+;;;###autoload
+(defun org-agent-welcome ()
+  "Show what is read and sent by org-agent, and what there is to set up."
+  (interactive)
+  (when-let* ((window (org-agent-welcome--show))) (select-window window)))
+
+;;;; The first run
+
+(defun org-agent-welcome--mark ()
+  "Return the path of the file that exists once the page has been shown."
+  (expand-file-name "welcomed" org-agent-home))
+
+(defun org-agent-welcome--busy-p ()
+  "Return non-nil if a new window would come at a bad moment."
+  (or (not after-init-time)
+      (and (daemonp) (eq (selected-frame) terminal-frame))
+      (active-minibuffer-window) cursor-in-echo-area overriding-terminal-local-map
+      defining-kbd-macro (bound-and-true-p org-capture-mode)
+      (length> (this-single-command-keys) 0)))
+
+(defun org-agent-welcome--on-idle ()
+  "Show the page, if this is a moment for it."
+  (unless (org-agent-welcome--busy-p)
+    (org-agent-welcome--cancel)
+    (org-agent-guard "The first run"
+      (when (org-agent-welcome--show)
+        (org-agent-home-write-file (org-agent-welcome--mark) "")))))
+
+(defun org-agent-welcome--cancel ()
+  "Stop waiting to show the page."
+  (when org-agent-welcome--timer (cancel-timer org-agent-welcome--timer))
+  (setq org-agent-welcome--timer nil))
+
+(defun org-agent-welcome-setup ()
+  "Wait to show the page, if this is a first run."
+  (add-hook 'org-agent-install-hook #'org-agent-welcome--render)
+  (add-hook 'org-agent-link-state-hook #'org-agent-welcome--render)
+  (when (and org-agent-welcome (not noninteractive)
+             (or (not (file-exists-p (org-agent-welcome--mark)))
+                 (eq (org-agent-install-state) 'missing)))
+    (setq org-agent-welcome--timer (run-with-idle-timer 1.5 t #'org-agent-welcome--on-idle))))
+
+(defun org-agent-welcome-teardown ()
+  "Stop waiting, and stop keeping the page up to date."
+  (remove-hook 'org-agent-install-hook #'org-agent-welcome--render)
+  (remove-hook 'org-agent-link-state-hook #'org-agent-welcome--render)
+  (org-agent-welcome--cancel))
+
+(org-agent-define-part #'org-agent-welcome-setup #'org-agent-welcome-teardown)
+
+(provide 'org-agent-welcome)
+;;; org-agent-welcome.el ends here
