@@ -85,10 +85,9 @@ def file_under(store, place, text):
     return after, len(added)
 
 
-def play(split, cases, model, *, teach, file):
+def play(store, ranker, cases, *, teach, file):
     """Rank each capture in turn; then the author rejects a wrong first place and chooses."""
-    store = load(split / "tree")
-    ranker = learnt(store, model)
+    before = store.snapshot()
     lines = [case["line"] for case in cases]
     lessons, first, five = [], 0, 0
     for number, case in enumerate(cases):
@@ -105,6 +104,8 @@ def play(split, cases, model, *, teach, file):
             after, count = file_under(store, right, text)
             for later, other in enumerate(cases):
                 lines[later] += count * (other["file"] == case["file"] and lines[later] > after)
+    for name, document in before.documents.items():
+        store.put(name, document.text)
     return first / len(cases), five / len(cases)
 
 
@@ -112,6 +113,8 @@ def replay(split, tools, options):
     cases = in_order(split, options.corpus / options.tree)
     if not cases:
         sys.exit(f"The tasks of {options.tree} carry no dates to replay them by.")
+    store = load(split / "tree")
+    ranker = learnt(store, options.model)
     result = {"captures": len(cases)}
     for name, teach, file in (
         ("no feedback", False, False),
@@ -119,7 +122,7 @@ def replay(split, tools, options):
         ("filed", False, True),
         ("filed and lessons", True, True),
     ):
-        shares = play(split, cases, options.model, teach=teach, file=file)
+        shares = play(store, ranker, cases, teach=teach, file=file)
         result[f"{name}: top1"], result[f"{name}: top5"] = shares
     return result
 
