@@ -59,13 +59,23 @@ They outrank the settings ORG_AGENT_SKILL_NAME of the environment."
 
 ;;;; Files
 
+(defvar org-agent-true-folders nil
+  "If bound to a hash table, it remembers the true names of folders.")
+
+(defun org-agent--true-folder (folder)
+  "Return the true name of FOLDER, with a final slash."
+  (or (and org-agent-true-folders (gethash folder org-agent-true-folders))
+      (let ((true (file-name-as-directory (file-truename folder))))
+        (when org-agent-true-folders (puthash folder true org-agent-true-folders))
+        true)))
+
 (defun org-agent-directory ()
   "Return the true name of the Org directory."
-  (file-name-as-directory (file-truename org-directory)))
+  (org-agent--true-folder org-directory))
 
 (defun org-agent-memory-directory ()
   "Return the true name of the folder that \"home:\" names start from."
-  (file-name-as-directory (file-truename (or org-agent-memory-root org-agent-home))))
+  (org-agent--true-folder (or org-agent-memory-root org-agent-home)))
 
 (defun org-agent-path (name)
   "Return the path of the file that the kernel knows as NAME."
@@ -77,9 +87,12 @@ They outrank the settings ORG_AGENT_SKILL_NAME of the environment."
 (defun org-agent-name (path)
   "Return the name by which the kernel knows the file at PATH.
 A link in the Org directory to a file elsewhere keeps the name of the link."
-  (let ((true (file-truename path))
-        (given (expand-file-name path))
-        (home (org-agent-memory-directory)))
+  (let* ((given (expand-file-name path))
+         (true (if (file-symlink-p given)
+                   (file-truename given)
+                 (concat (org-agent--true-folder (file-name-directory given))
+                         (file-name-nondirectory given))))
+         (home (org-agent-memory-directory)))
     (or (and (or (string-prefix-p (concat home "memory/") true)
                  (string-prefix-p (concat home "skills/") true))
              (concat "home:" (string-remove-prefix home true)))
@@ -100,8 +113,9 @@ It is the SHA-1 of the text in UTF-8 with Unix line ends."
 (defun org-agent-clean-text (string)
   "Return STRING without properties, with U+FFFD for what JSON cannot carry.
 The length in characters does not change."
-  (replace-regexp-in-string "[^\1-\ud7ff\ue000-\U0010ffff]" "\ufffd"
-                            (string-to-multibyte (substring-no-properties string)) t t))
+  (let ((case-fold-search nil))         ; Folding so wide a range takes milliseconds.
+    (replace-regexp-in-string "[^\1-\ud7ff\ue000-\U0010ffff]" "\ufffd"
+                              (string-to-multibyte (substring-no-properties string)) t t)))
 
 (defun org-agent--clean (value)
   "Return VALUE with every string in it fit for JSON."

@@ -318,6 +318,10 @@ KIND is `heading' or `id'.")
                                             (org-agent-edit--stamp-word "--?[0-9]" old)))))
         (funcall command nil (concat day (and time " ") time))
         (let ((stamp (or (org-agent-edit--planning place keyword) "")))
+          ;; Org moves a time that daylight saving skips, and a repeater would keep it there.
+          (save-match-data
+            (when (and time (string-match "[0-9]+:[0-9:-]+" stamp))
+              (setq stamp (replace-match time t t stamp))))
           ;; Org keeps only some of the old cookies, and each version reads new ones its own way.
           (when (org-string-nw-p stamp)
             (org-agent-hunk-replace
@@ -504,6 +508,21 @@ KIND is `heading' or `id'.")
         (org-agent-refuse "Not all of %s arrived" (org-agent-edit--label place)))
       (push (cons from (current-buffer)) org-agent-change-moves))))
 
+(defun org-agent-edit--keeping-footer (buffer function)
+  "Call FUNCTION, and keep the local variables that end BUFFER at its end.
+Org would put an entry after them, and then lose track of it."
+  (let ((footer (with-current-buffer buffer
+                  (org-with-wide-buffer
+                   (goto-char (point-max))
+                   (let ((case-fold-search t))
+                     (and (re-search-backward "^[ \t]*# +Local Variables:" (- (point) 3000) t)
+                          (not (save-excursion (re-search-forward "^\\*+ " nil t)))
+                          (delete-and-extract-region (point) (point-max))))))))
+    (funcall function)
+    (when footer
+      (with-current-buffer buffer
+        (org-with-wide-buffer (goto-char (point-max)) (insert (if (bolp) "" "\n") footer))))))
+
 (defun org-agent-edit--refile (place step)
   "Move PLACE under the destination of STEP."
   (let* ((to (org-agent-edit--place (plist-get step :to)))
@@ -515,7 +534,9 @@ KIND is `heading' or `id'.")
                (<= heading parent) (< parent (org-agent-outline-subtree-end heading)))
       (org-agent-refuse "%s cannot be refiled under itself" (org-agent-edit--label place)))
     (org-agent-edit--move
-     place (lambda () (org-refile nil nil (list "" (buffer-file-name buffer) nil parent))))
+     place (lambda ()
+             (org-agent-edit--keeping-footer
+              buffer (lambda () (org-refile nil nil (list "" (buffer-file-name buffer) nil parent))))))
     (unless (and (eq buffer (marker-buffer place))
                  (eql (org-agent-edit--go to)
                       (cadr (reverse (org-agent-outline-lineage (org-agent-edit--go place))))))

@@ -46,7 +46,7 @@ COPY is a buffer with that text, or nil.")
   "This buffer's file, the settings and its name for the kernel, when last asked.")
 
 (defvar org-agent-feed-saved-hook nil
-  "Run when the kernel has been told that a file was saved.")
+  "Run when the kernel knows that a file was saved, here or from outside.")
 
 (defvar org-agent-feed-configured-hook nil
   "Run when the kernel has been given new settings.")
@@ -80,6 +80,23 @@ It is called with the file's name and the mark of `org-agent-feed-mark'.")
         (setq org-agent-feed--settings
               (list (org-agent-feed--values) (float-time) (if (equal now settings) settings now)))
         (and (not (equal now settings)) now)))))
+
+(defun org-agent-feed-doubt-settings ()
+  "Have the next flush look at all the settings."
+  (when org-agent-feed--settings (setcar org-agent-feed--settings nil)))
+
+(defun org-agent-feed-note-file (name)
+  "Have the settings looked at if the file NAME has joined a folder of agenda files."
+  (let ((path (org-agent-path name)))
+    (when (and (listp org-agenda-files)
+               (not (member name (plist-get (org-agent-feed-settings) :agenda_files)))
+               (string-match-p org-agenda-file-regexp (file-name-nondirectory path))
+               (seq-some (lambda (listed)
+                           (and (not (string-suffix-p ".org" listed)) (not (file-remote-p listed))
+                                (file-equal-p (expand-file-name listed org-directory)
+                                              (file-name-directory path))))
+                         org-agenda-files))
+      (org-agent-feed-doubt-settings))))
 
 ;;;; Buffers
 
@@ -303,11 +320,19 @@ THEN, FAILED and SECONDS are as for `org-agent-link-call'."
   "Send the :files of ARGUMENTS, as the kernel asks, and then call REPLY."
   (dolist (name (plist-get arguments :files))
     (when (ignore-error org-agent-refusal (org-agent-visit-check-name name) t)
+      (org-agent-feed-note-file name)
       (org-agent-feed-mark name (plist-get arguments :whole))))
   (org-agent-feed-flush (lambda () (funcall reply nil))))
 
 (put 'org-agent-feed--refresh 'org-agent-asynchronous t)
-(setf (alist-get 'refresh org-agent-methods) #'org-agent-feed--refresh)
+(defun org-agent-feed--changed (arguments)
+  "Take note that the :file of ARGUMENTS was changed from outside."
+  (org-agent-feed-note-file (plist-get arguments :file))
+  (org-agent-feed-flush)
+  (run-hooks 'org-agent-feed-saved-hook))
+
+(setf (alist-get 'refresh org-agent-methods) #'org-agent-feed--refresh
+      (alist-get 'changed org-agent-methods) #'org-agent-feed--changed)
 
 (defun org-agent-feed--tick ()
   "Send what has changed, if the kernel can take it."
@@ -317,7 +342,7 @@ THEN, FAILED and SECONDS are as for `org-agent-link-call'."
 (defun org-agent-feed--on-idle ()
   "Send what has changed and, if it has been a while, look at all the settings."
   (when (and org-agent-feed--settings (> (- (float-time) (nth 1 org-agent-feed--settings)) 60))
-    (setcar org-agent-feed--settings nil))
+    (org-agent-feed-doubt-settings))
   (org-agent-feed--tick))
 
 (defun org-agent-feed--on-save ()
@@ -325,6 +350,7 @@ THEN, FAILED and SECONDS are as for `org-agent-link-call'."
   (org-agent-guard "Noting a save"
     (when-let* (((eq org-agent-link-state 'ready))
                 (name (org-agent-feed--name)))
+      (org-agent-feed-note-file name)
       (org-agent-feed-mark name)
       (run-at-time 0 nil #'org-agent-feed--tick))))
 

@@ -59,7 +59,9 @@ RECORD is a proposal or a plan."
 
 (defun org-agent-notice--applied (record)
   "Say that the plan in RECORD has been applied."
-  (org-agent-notice (org-agent-notice--summary record ": done")))
+  ;; The plan that logs a routine's run is no news: the run has a notice of its own.
+  (unless (equal (plist-get record :skill) "routine")
+    (org-agent-notice (org-agent-notice--summary record ": done"))))
 
 (defun org-agent-notice--warn (text)
   "Show TEXT where it cannot be missed."

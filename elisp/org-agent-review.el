@@ -205,14 +205,11 @@ Point stays on its own, or goes to the one that took its place."
                  (org-agent-link-call 'withdrawn (list :proposal proposal))))))
          #'ignore)))))
 
-(defun org-agent-review--prune-soon (&rest _)
+(defun org-agent-review--prune-soon ()
   "Look for outdated proposals once the files have settled."
   (when org-agent-review--timer (cancel-timer org-agent-review--timer))
   (setq org-agent-review--timer (and org-agent-link-state
-                                     (run-at-time 1 nil #'org-agent-review-prune)))
-  nil)
-
-(setf (alist-get 'changed org-agent-methods) #'org-agent-review--prune-soon)
+                                     (run-at-time 1 nil #'org-agent-review-prune))))
 
 ;;;; Commands
 

@@ -210,7 +210,8 @@ go to, which stand in for the current buffer."
   ;; A buffer of its own has none of a file's settings, and a local directory.
   (with-temp-buffer
     (setq default-directory (org-agent-directory))
-    (let* ((agenda (org-agent-settings--agenda-files))
+    (let* ((org-agent-true-folders (make-hash-table :test #'equal))
+           (agenda (org-agent-settings--agenda-files))
            (captures (org-agent-settings--capture-files))
            (rules (org-agent-settings--refile-rules agenda captures))
            (roam (org-agent-settings--folders 'org-roam-directory))

@@ -154,6 +154,9 @@ def try_plans(directory, count, seed):
 def test_on_a_small_tree_with_odd_files(tmp_path):
     tree = shutil.copytree(shipped("memory") / "demo", tmp_path / "org")
     (tree / "odd.org").write_bytes(ODD.encode())
+    (tree / "local.org").write_text(
+        "* A\n** B\ntext\n# Local Variables:\n# fill-column: 9\n# End:\n"
+    )
     (tree / "empty.org").write_bytes(b"")
     try_plans(tree, int(os.environ.get("ORG_AGENT_TEST_PLANS", 120)), 1)
 

@@ -7,7 +7,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from pydantic import ValidationError
 
@@ -15,7 +17,7 @@ from org_agent.decide import anchors, inert
 from org_agent.decide.verdicts import Denied
 from org_agent.editor import Editor
 from org_agent.plans import Target
-from org_agent.store import Entry, Snapshot, Timestamp
+from org_agent.store import Document, Entry, Snapshot, Timestamp
 
 if TYPE_CHECKING:
     from org_agent.store.rank import Lesson
@@ -26,6 +28,8 @@ LESSONS = "filing-lessons"
 REJECTED = "rejected-plans"
 
 _MOST_LESSONS = 500
+# Where each lesson's place is, which holds for as long as its document does.
+_lines: WeakKeyDictionary[Document, dict[str, int | None]] = WeakKeyDictionary()
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
 
@@ -96,21 +100,35 @@ def lesson(text: str, place: Entry, good: bool, private: bool) -> Note:
     return Note(title, body[:500], None, properties, private or place.private)
 
 
+@lru_cache(maxsize=2 * _MOST_LESSONS)
+def _target(text: str) -> Target | None:
+    try:
+        return Target.model_validate_json(text)
+    except ValidationError:
+        return None
+
+
+def _place(text: str, snapshot: Snapshot) -> Entry | None:
+    target = _target(text)
+    if not target or not (document := snapshot.documents.get(target.file or "")):
+        return None
+    lines = _lines.setdefault(document, {})
+    if text not in lines:
+        try:
+            lines[text] = anchors.find(target, snapshot).line
+        except Denied:
+            lines[text] = None
+    return None if (line := lines[text]) is None else document.at(line)
+
+
 def lessons(snapshot: Snapshot, visible: Callable[[Entry], bool]) -> "list[Lesson]":
     """The latest lessons whose places still exist."""
     from org_agent.store.rank import Lesson
 
     found: list[Lesson] = []
-    places: dict[str, Entry | None] = {}
     for note in filter(visible, read(snapshot, LESSONS)[-_MOST_LESSONS:]):
-        target = note.properties.get("PLACE", "")
-        if target not in places:
-            try:
-                places[target] = anchors.find(Target.model_validate_json(target), snapshot)
-            except (Denied, ValidationError):
-                places[target] = None
         stamp = Timestamp.parse(note.properties.get("TIME"))
-        if stamp and (place := places[target]):
+        if stamp and (place := _place(note.properties.get("PLACE", ""), snapshot)):
             when = datetime.combine(stamp.date, stamp.time or datetime.min.time())
             good = note.properties.get("CHOSEN") == "yes"
             found.append(Lesson(f"{note.title}\n{note.body}".strip(), place, good, when))

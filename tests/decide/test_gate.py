@@ -257,3 +257,10 @@ def test_the_diff_is_one_that_git_applies(tmp_path):
     )
     for result in decision.results:
         assert (tmp_path / result.after.name).read_text() == result.after.text
+
+
+def test_a_files_local_variables_stay_when_its_last_entry_leaves():
+    footer = "# Local Variables:\n# fill-column: 90\n# End:\n"
+    decision = judge(f"* X\n* A\ntext\n{footer}", {"op": "refile", "to": B})
+    assert after(decision).text == f"* X\n{footer}"
+    assert after(decision, "b.org").text == "* B\n** A\ntext\n"

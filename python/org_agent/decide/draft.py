@@ -7,11 +7,13 @@ gate can read the text again and see whether Org would agree.
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from org_agent.store import Document, Entry, Snapshot
 
 _PLANNING = re.compile(r"[ \t]*(?:SCHEDULED|DEADLINE|CLOSED):.*\n?")
+_FOOTER = re.compile(r"^[ \t]*# +Local Variables:", re.IGNORECASE | re.MULTILINE)
 _DRAWER_END = re.compile(r"^[ \t]*:END:[ \t]*$", re.IGNORECASE | re.MULTILINE)
 _FILE_DRAWER = re.compile(
     r"(?:[ \t]*#(?: .*)?\n)*[ \t]*:PROPERTIES:[ \t]*\n(?:[ \t]*:\S+:.*\n)*?[ \t]*:END:[ \t]*$\n?",
@@ -37,6 +39,7 @@ class Node:
     planning: str = ""
     drawer: str = ""
     body: str = ""
+    footer: str = ""
     moved: bool = False
     _children: "list[Node | Entry]" = field(default_factory=list)
 
@@ -70,7 +73,11 @@ class Node:
 
     @property
     def text(self) -> str:
-        parts = [part for part in (self.heading, self.planning, self.drawer, self.body) if part]
+        parts = [
+            part
+            for part in (self.heading, self.planning, self.drawer, self.body, self.footer)
+            if part
+        ]
         return "".join(map(end_line, parts[:-1])) + "".join(parts[-1:])
 
     @property
@@ -101,6 +108,12 @@ class Node:
             node = stack.pop()
             yield node
             stack.extend(reversed(node.children))
+
+    def last(self) -> "Node":
+        node = self
+        while node._children:
+            node = node.open(len(node._children) - 1)
+        return node
 
     def lineage(self) -> "Iterator[Node]":
         node: Node | None = self
@@ -192,6 +205,20 @@ class Draft:
         """The document whose keywords and priorities hold where the node is now."""
         name = self.file(node) or ""
         return self.snapshot.documents.get(name) or self.snapshot.scan(name, "")
+
+    @contextmanager
+    def keeping_footers(self) -> Iterator[None]:
+        """As Org moves entries, it keeps a file's local variables at the end of the file."""
+        footers = {}
+        for root in self.roots.values():
+            last = root.last()
+            if found := _FOOTER.search(last.body, max(len(last.body) - 3000, 0)):
+                last.body, last.footer = last.body[: found.start()], last.body[found.start() :]
+            if last.footer:
+                footers[root], last.footer = last.footer, ""
+        yield
+        for root, footer in footers.items():
+            root.last().footer = footer
 
     def is_private(self, node: Node) -> bool:
         settings = self.snapshot.settings

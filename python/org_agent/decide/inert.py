@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator
 ESCAPE = "\u200b"  # The zero width space is Org's own escape character.
 
 _FLAGS = re.IGNORECASE | re.MULTILINE
-_LINK = r"\b(elisp|e?shell)(?=:\S)"
+_LINK = rf"\b(elisp|e?shell)(?=:[^\s{ESCAPE}])"
 _INLINE_CODE = r"\b(src(?=_[^\s\[{]{1,80}[\[{])|call(?=_[^\s\[(]{1,200}[\[(]))"
 _CELL_FORMULA = r"(\|[ \t]*)(?=:?=[^|\n]*[^=|\s][ \t]*(?:\||$))"
 _FILE_VARIABLES = r"(Local(?= Variables:)|-(?=\*-.*-\*-))"
@@ -36,7 +36,7 @@ def title(text: str, keywords: Collection[str]) -> str:
     text = re.sub(r"\[#(?=\w+\])", f"[{ESCAPE}#", value(text.strip()))
     if text.startswith("COMMENT") or re.split(r"\s", text, maxsplit=1)[0] in keywords:
         text = ESCAPE + text
-    return text + ESCAPE if re.search(r"(?:^|\s):\S+:$", text) else text
+    return text + ESCAPE if re.search(rf"(?:^|[\s{ESCAPE}]):\S+:$", text) else text
 
 
 def body(text: str) -> str:

@@ -95,7 +95,7 @@ def _needs_consent(node: Node, after: Entry, snapshot: Snapshot) -> Iterator[Rea
         yield Reason("ask", f'"{after.title}" would stop being private')
     if _routine(after, snapshot) not in (None, was and _routine(was, snapshot)):
         yield Reason("ask", f'"{after.title}" would run as a routine')
-    if was and was.file != after.file and (found := _FILE_SETTING.search(was.body)):
+    if was and was.file != after.file and (found := _FILE_SETTING.search(node.body)):
         verdict: Reason = Reason("ask", f"{found[0].strip()} would move to {after.file}")
         if found[0].lower().startswith("local") or "setupfile" in found[0].lower():
             verdict = Reason("deny", f"{found[0].strip()} would take effect in {after.file}")

@@ -125,9 +125,11 @@ class Simulation:
         to = None
         if isinstance(edit, plans.Refile):
             to, step["to"] = self._node(edit.to)
-            edits.move(node, to, self.draft)
+            with self.draft.keeping_footers():
+                edits.move(node, to, self.draft)
         elif isinstance(edit, plans.Archive):
-            edits.archive(node, self.draft)
+            with self.draft.keeping_footers():
+                edits.archive(node, self.draft)
         if was_private and isinstance(edit, plans.Refile | plans.Archive):
             self._keep_private(node, key)
         if made and isinstance(edit, plans.Insert | plans.CreateFile):
