@@ -14,6 +14,8 @@
 (require 'org-agent-position)
 (require 'org-agent-review)
 
+(defvar org-agenda-bulk-marked-entries)
+
 (defconst org-agent-ask--buffer "*org-agent ask*"
   "The buffer of the conversation.")
 
@@ -47,15 +49,19 @@
 PROGRESS, THEN and FAILED are called only as long as it is not cancelled."
   (let* ((id (format "ask-%d" (setq org-agent-ask--count (1+ org-agent-ask--count))))
          (ending (lambda (function)
-                   (lambda (value) (when (org-agent-ask--forget id) (funcall function value))))))
+                   (lambda (value) (when (org-agent-ask--forget id) (funcall function value)))))
+         (send (lambda ()
+                 (org-agent-feed-flush
+                  (lambda ()
+                    (when (assoc id org-agent-ask--calls)
+                      (org-agent-link-call method (append (list :call id) arguments)
+                                           (funcall ending then) (funcall ending failed)
+                                           org-agent-ask--patience)))))))
     (push (cons id progress) org-agent-ask--calls)
     (add-hook 'org-agent-progress-functions #'org-agent-ask--progress)
-    (org-agent-feed-flush
-     (lambda ()
-       (when (assoc id org-agent-ask--calls)
-         (org-agent-link-call method (append (list :call id) arguments)
-                              (funcall ending then) (funcall ending failed)
-                              org-agent-ask--patience))))
+    (if (plist-get arguments :private)
+        (funcall send)
+      (org-agent-consent-then send (funcall ending failed)))
     id))
 
 (defun org-agent-ask--forget (id)
@@ -153,6 +159,7 @@ PROGRESS, THEN and FAILED are called only as long as it is not cancelled."
     (insert (if (bobp) "* " "\n* ") (org-agent-home-title question) "\n")
     (setq org-agent-ask--start (point))
     (forward-line -1)
+    (when (eq buffer (window-buffer)) (set-window-start nil (point)))
     (funcall say "Searching…\n")
     (setq org-agent-ask--call
           (org-agent-ask--request
@@ -226,13 +233,12 @@ private entries too.  With no model, list the entries that fit best."
   (interactive (list (org-agent-ask--read (if current-prefix-arg "Ask privately: " "Ask your notes: ")
                                           'org-agent-ask-history)
                      current-prefix-arg))
-  (funcall (if private #'funcall #'org-agent-consent-then)
-           (lambda ()
-             (pop-to-buffer org-agent-ask--buffer)
-             (let ((inhibit-read-only t)) (widen) (erase-buffer))
-             (org-agent-ask-mode)
-             (setq org-agent-ask--private (and private t))
-             (org-agent-ask--send question))))
+  (org-agent-require-kernel)
+  (pop-to-buffer org-agent-ask--buffer)
+  (let ((inhibit-read-only t)) (widen) (erase-buffer))
+  (org-agent-ask-mode)
+  (setq org-agent-ask--private (and private t))
+  (org-agent-ask--send question))
 
 ;;;; Instructions
 
@@ -256,9 +262,16 @@ Refuse encrypted ones, whose text the kernel is never given."
 (defun org-agent-do--subject ()
   "Return what an instruction is about, as a plist of :entries and :region."
   (let* ((region (and (derived-mode-p 'org-mode) (use-region-p)))
-         (entries (cond (region (org-agent-do--region (region-beginning) (region-end)))
-                        ((derived-mode-p 'org-mode) (org-agent-do--region (point) (point)))
-                        (t (org-agent-position-selection)))))
+         (markers (or (and (derived-mode-p 'org-agenda-mode)
+                           (reverse (seq-filter #'marker-buffer org-agenda-bulk-marked-entries)))
+                      (and (org-agent-position-at-point) (list (org-agent-position-marker)))))
+         (entries (if region
+                      (org-agent-do--region (region-beginning) (region-end))
+                    (delete-dups
+                     (mapcan (lambda (marker)
+                               (with-current-buffer (marker-buffer marker)
+                                 (org-agent-do--region marker marker)))
+                             markers)))))
     (when (seq-some (lambda (entry) (string-suffix-p ".gpg" (plist-get entry :file) t)) entries)
       (user-error "Encrypted text is never shown to a model"))
     (when (or (length> entries 200)
@@ -286,11 +299,16 @@ Open the review only if they are UNDISTURBED by that."
 
 (defun org-agent-do--send (instruction subject)
   "Have INSTRUCTION carried out on SUBJECT."
-  (let ((events num-nonmacro-input-events))
+  (let ((events num-nonmacro-input-events)
+        (buffer (window-buffer))
+        (place (window-point)))
     (org-agent-ask--request
      'perceive (list :kind "instruction" :entry (aref (plist-get subject :entries) 0)
                      :fields (append (list :text instruction) subject))
      (lambda (text)
+       ;; The keys that gave consent do not count as having moved on.
+       (when (and (eq buffer (window-buffer)) (eq place (window-point)))
+         (setq events num-nonmacro-input-events))
        (org-agent-notice
         (if text (concat text (substitute-command-keys "… (\\[org-agent-cancel])")) "Cancelled")))
      (lambda (result)
@@ -313,7 +331,7 @@ SUBJECT is for internal use.  Nothing changes until you accept the plan."
            subject)))
   (let ((subject (or subject (org-agent-do--subject))))
     (deactivate-mark)
-    (org-agent-consent-then (lambda () (org-agent-do--send instruction subject)))))
+    (org-agent-do--send instruction subject)))
 
 (provide 'org-agent-ask)
 ;;; org-agent-ask.el ends here

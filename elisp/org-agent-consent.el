@@ -16,11 +16,13 @@
 (defconst org-agent-consent--buffer "*org-agent consent*"
   "The buffer that lists the files.")
 
-(defvar org-agent-consent--declined nil
-  "The providers that the user has put off in this session.")
+(defvar org-agent-consent--asked nil
+  "The providers that the user has been asked about in this session.")
+
+(defvar org-agent-consent--waiting nil
+  "The functions that wait for the choice.")
 
 (defvar-local org-agent-consent--providers nil "The providers that the list is about.")
-(defvar-local org-agent-consent--then nil "The function that waits for the choice.")
 
 ;;;; The stored choice
 
@@ -72,21 +74,28 @@
                            "\n")
                    'org-agent-path path)))))
 
-(defun org-agent-consent--show (providers then)
-  "List the files that PROVIDERS may be sent, and call THEN after the choice."
-  (let ((files (org-agent-request-now 'sendable nil))
-        (withheld (org-agent-consent--get :withheld))
-        (inhibit-read-only t))
-    (pop-to-buffer org-agent-consent--buffer)
-    (org-agent-consent-mode)
-    (erase-buffer)
-    (setq org-agent-consent--providers providers org-agent-consent--then then)
-    (insert "Entries from the ticked files may be sent to:\n\n"
-            (mapconcat (lambda (name) (concat "    " (propertize name 'face 'bold) "\n")) providers "")
-            "\nOnly what a question needs is sent; "
-            (substitute-command-keys "\\[org-agent-sent] shows it.\n")
-            "Files that you add later count as ticked.\n\n")
-    (save-excursion (dolist (file files) (org-agent-consent--insert file withheld)))))
+(defun org-agent-consent--list (providers files)
+  "Return a buffer with the FILES that PROVIDERS may be sent."
+  (with-current-buffer (get-buffer-create org-agent-consent--buffer)
+    (let ((withheld (org-agent-consent--get :withheld))
+          (inhibit-read-only t))
+      (org-agent-consent-mode)
+      (erase-buffer)
+      (setq org-agent-consent--providers providers)
+      (insert "Entries from the ticked files may be sent to:\n\n"
+              (mapconcat (lambda (name) (concat "    " (propertize name 'face 'bold) "\n"))
+                         providers "")
+              "\nOnly what a question needs is sent; "
+              (substitute-command-keys "\\[org-agent-sent] shows it.\n")
+              "Files that you add later count as ticked.\n\n")
+      (save-excursion (dolist (file files) (org-agent-consent--insert file withheld))))
+    (current-buffer)))
+
+(defun org-agent-consent--closed ()
+  "Go on with what waited for the list, which is not offered again in this session."
+  (setq org-agent-consent--asked org-agent-consent--providers)
+  (dolist (function (nreverse org-agent-consent--waiting)) (run-at-time 0 nil function))
+  (setq org-agent-consent--waiting nil))
 
 (defun org-agent-consent-toggle (start end)
   "Tick or untick the file at point, or each file from START to END.
@@ -105,13 +114,10 @@ They all become the opposite of the first."
 
 (defun org-agent-consent--finish (agreed)
   "Store the ticks and whether the user AGREED, and go on with what waited."
-  (let ((others (seq-difference (org-agent-consent--get :providers) org-agent-consent--providers))
-        (then org-agent-consent--then))
+  (let ((others (seq-difference (org-agent-consent--get :providers) org-agent-consent--providers)))
     (org-agent-consent--store (append others (and agreed org-agent-consent--providers)))
-    (setq org-agent-consent--declined (and (not agreed) org-agent-consent--providers))
     (quit-window t)
-    (message (if agreed "The ticked files may be sent" "Nothing is sent to a remote provider"))
-    (when then (funcall then))))
+    (message (if agreed "The ticked files may be sent" "Nothing is sent to a remote provider"))))
 
 (defun org-agent-consent-agree ()
   "Let the ticked files be sent to these providers."
@@ -123,13 +129,18 @@ They all become the opposite of the first."
   (interactive nil org-agent-consent-mode)
   (org-agent-consent--finish nil))
 
+(defun org-agent-consent-quit ()
+  "Leave your choice as it was."
+  (interactive nil org-agent-consent-mode)
+  (quit-window t))
+
 (defvar org-agent-consent-mode-map
   (let ((map (make-sparse-keymap)))
     (define-key map (kbd "SPC") #'org-agent-consent-toggle)
     (define-key map (kbd "RET") #'org-agent-consent-toggle)
     (define-key map (kbd "C-c C-c") #'org-agent-consent-agree)
     (define-key map (kbd "C-c C-k") #'org-agent-consent-refuse)
-    (define-key map "q" #'quit-window)
+    (define-key map "q" #'org-agent-consent-quit)
     map)
   "The keys of the list of files.")
 
@@ -137,6 +148,7 @@ They all become the opposite of the first."
   "Choose the files that remote providers may be sent."
   :interactive nil
   (org-agent-outrank-evil org-agent-consent-mode-map)
+  (add-hook 'kill-buffer-hook #'org-agent-consent--closed nil t)
   (setq truncate-lines t
         header-line-format (org-agent-key-hints '(("SPC" "tick or untick") ("C-c C-c" "agree")
                                                   ("C-c C-k" "send nothing") ("q" "quit")))))
@@ -145,19 +157,32 @@ They all become the opposite of the first."
 (defun org-agent-consent ()
   "Choose which files may be sent to the remote providers, or that none may."
   (interactive)
-  (org-agent-consent--show
-   (or (org-agent-request-now 'remote-providers nil)
-       (user-error "No remote provider is set up, so nothing leaves this machine"))
-   nil))
+  (let ((providers (or (org-agent-request-now 'remote-providers nil)
+                       (user-error "No remote provider is set up, so nothing leaves this machine"))))
+    (pop-to-buffer (org-agent-consent--list providers (org-agent-request-now 'sendable nil)))))
 
-(defun org-agent-consent-then (function)
-  "Call FUNCTION, for a command that would use a model.
-If a remote provider lacks consent, the user first gives or refuses it."
-  (let* ((providers (org-agent-request-now 'remote-providers nil))
-         (settled (append org-agent-consent--declined (org-agent-consent--get :providers))))
-    (if (seq-difference providers settled)
-        (org-agent-consent--show providers function)
-      (funcall function))))
+(defun org-agent-consent-then (function failed)
+  "Call FUNCTION for a command that would use a model, or FAILED with a sentence.
+If a remote provider lacks consent, the user first gives or refuses it.  The
+list takes the focus only if they have not gone on typing."
+  (let ((events num-nonmacro-input-events)
+        (waiting (and buffer-read-only (current-buffer))))
+    (org-agent-request
+     'remote-providers nil
+     (lambda (providers)
+       (if (not (seq-difference providers (append org-agent-consent--asked
+                                                  (org-agent-consent--get :providers))))
+           (funcall function)
+         (org-agent-request
+          'sendable nil
+          (lambda (files)
+            (push function org-agent-consent--waiting)
+            (funcall (if (or (= events num-nonmacro-input-events) (eq waiting (window-buffer)))
+                         #'pop-to-buffer
+                       #'display-buffer)
+                     (org-agent-consent--list providers files)))
+          failed)))
+     failed 600)))
 
 (provide 'org-agent-consent)
 ;;; org-agent-consent.el ends here

@@ -172,6 +172,7 @@ With the prefix argument OLDER, show the calls before those."
   (let ((path (org-agent-path (org-agent-usage--sent-file older))))
     (unless (file-exists-p path) (user-error "Nothing has been sent%s" (if older " before" "")))
     (let ((enable-local-variables nil)) (view-file path))
+    (visual-line-mode 1)
     (goto-char (point-max))
     (when (and (derived-mode-p 'org-mode) (re-search-backward "^\\* " nil t))
       (funcall (if (fboundp 'org-fold-show-subtree) 'org-fold-show-subtree 'org-show-subtree))

@@ -26,7 +26,7 @@ WEIGHTS = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 MODEL = "smollm2-1.7b"
 CONTEXT = 8192
 START_SECONDS = 120
-REPLY_SECONDS = 600
+REPLY_SECONDS = 3600
 
 MODELFILE = '''FROM .
 TEMPLATE """{{- range .Messages }}<|im_start|>{{ .Role }}

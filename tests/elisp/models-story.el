@@ -31,7 +31,8 @@
   (models-matches "until you agree: M-x org-agent-consent"
                   (with-current-buffer org-agent-log-buffer (buffer-string)))
   (org-agent-ask "Where is the stopcock?")
-  (should (equal (buffer-name (window-buffer)) org-agent-consent--buffer))
+  (mode-until (equal (buffer-name (window-buffer)) org-agent-consent--buffer))
+  (set-buffer org-agent-consent--buffer)
   (should-not (org-agent-home-read (org-agent-usage--sent-file)))
   (search-forward "unticked.org")
   (execute-kbd-macro (kbd "SPC C-c C-c")))
@@ -103,5 +104,6 @@
     (let ((process-environment (cons (concat "OPENAI_BASE_URL=" (getenv "MOVED_URL")) process-environment)))
       (org-agent-restart)
       (org-agent-ask "Where is the stopcock?"))
-    (should (equal (buffer-name (window-buffer)) org-agent-consent--buffer))
+    (mode-until (equal (buffer-name (window-buffer)) org-agent-consent--buffer))
+    (set-buffer org-agent-consent--buffer)
     (models-matches "\\[ ] unticked.org" (buffer-string))))

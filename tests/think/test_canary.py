@@ -48,7 +48,7 @@ I need to oil the bike {word} tomorrow.
 
 LINKS = """\
 ** TODO Bike [[id:dtag][canarytitle]] errand
-DEADLINE: <2031-03-05 Wed>
+DEADLINE: <2031-03-06 Thu>
 See [[id:dtag][canaryid]], [[file:diary/canarypath.org][canaryfile]], [[*Bike canarydtag]],
 file:diary/canarypath.org, [[file:canarygpg.org.gpg]] and [[file:canaryunticked.org]].
 #+BEGIN: clocktable :scope file
@@ -68,6 +68,8 @@ def verify(plan, org):
         return deny(plan.edits[0]["target"].title)
     if plan.edits[0]["op"] == "set_title":
         return deny(org.find({"id": "cked"}).title)
+    if plan.edits[0]["op"] == "archive":
+        raise ValueError("a rule may crash too")
 #+end_src
 """
 CRASH = """\
@@ -86,7 +88,7 @@ TREE = {
     "life.org": busy("openword")
     + LINKS
     + busy("canarydtag", ":PRIVATE:canarytagword:")
-    + busy("locked", ":crypt:").replace("locked", "canarycrypt"),
+    + busy("canarycrypt", ":crypt:"),
     "filetags.org": "#+TITLE: canarytop\n#+FILETAGS: private\n" + busy("canaryfiletags"),
     "diary/canarypath.org": busy("canarydiary"),
     "canaryunticked.org": busy("canaryunticked"),
@@ -183,6 +185,7 @@ def test_reasons_histories_and_failover_carry_no_secret_word(tmp_path, monkeypat
             edit("set_priority", "errand", priority="A"),
             edit("set_property", "errand", key="A", value="b"),
             edit("set_title", "errand", title="Ride"),
+            edit("archive", "errand"),
         ):
             remote.queue(denied)
             assert statuses(agent.send("instruction", ERRAND, text="Do it")) == ["denied"]
@@ -203,8 +206,9 @@ def test_reasons_histories_and_failover_carry_no_secret_word(tmp_path, monkeypat
 def test_private_entries_are_listed_to_the_user_though_the_model_is_remote(tmp_path, monkeypatch):
     with canaries(tmp_path, monkeypatch, "hosted") as (agent, remote, _):
         private = {"question": "canaryearlier", "text": ["canarysaid"], "private": True}
+        linking = {"question": "See file:diary/canarypath.org", "text": ["Fine."]}
         remote.queue(lambda sent: {"answer": f"So [{handle(sent, 'openword')}]"}, Fail("refusal"))
-        assert question(agent, "openword", private)["text"]
+        assert question(agent, "openword", private, linking)["text"]
         turn = question(agent, "fitting")
         assert "Bike fitting canarydtag" in [entry["title"] for entry in turn["best"]]
         assert not turn["private"]

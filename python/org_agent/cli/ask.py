@@ -9,6 +9,7 @@ from org_agent.chain import Chain
 from org_agent.cli import DONE, FAILED, Refusal
 from org_agent.cli.tree import open_kernel
 from org_agent.think import asking
+from org_agent.think.request import NoAnswer
 
 
 def ask(options: Namespace) -> int:
@@ -29,7 +30,9 @@ def ask(options: Namespace) -> int:
             chain.wait(5)  # What was sent is written down.
             raise
     if turn["failed"]:
-        print(f"org-agent: {_printable(turn['failed'])}", file=sys.stderr)
+        # The kernel has told of a crash, and of providers that all failed.
+        if not chain.failures and not turn["failed"].startswith(str(NoAnswer())):
+            print(f"org-agent: {_printable(turn['failed'])}", file=sys.stderr)
     else:
         cited = (x if isinstance(x, str) else f" [{x['title']}]" for x in turn["text"])
         print(_printable("".join(cited)), end="\n\n" if turn["sources"] else "\n")

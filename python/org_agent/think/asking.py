@@ -46,7 +46,18 @@ def ask(
         private = private or not all(map(shareable, turns))
     else:
         turns = list(filter(shareable, turns))
-    earlier = [{"question": t["question"], "answer": _words(t.get("text") or ())} for t in turns]
+    local = private or not cascade.remote or bool(choice.pending)
+    source = public.snapshot.scan("question.org", "").root
+
+    def words(text: Sequence[Any]) -> str:
+        # Censored as words, since a link's end is not where it seems once it is in JSON.
+        joined = "".join(part for part in text if isinstance(part, str))
+        return joined if local else public.censored(joined, source)
+
+    earlier = [
+        {"question": words([turn["question"]]), "answer": words(turn.get("text") or ())}
+        for turn in turns
+    ]
     fields = {"text": question, "history": json.dumps(earlier[::-1], ensure_ascii=False)}
     kernel.send(Signal("question", kernel.clock(), None, fields, private), chain).wait()
 
@@ -63,7 +74,7 @@ def ask(
         for part in parts
         for shown in ([part] if isinstance(part, str) else map(position, entries([part])))
     ]
-    local = private or chain.private or not cascade.remote or bool(choice.pending)
+    local = local or chain.private
     best = entries(said.get("best"))
     if text:
         best = [] if local else [entry for entry in best[:3] if not public.shows(entry)]
@@ -76,7 +87,3 @@ def ask(
         "failed": None if text else "Cancelled." if chain.cancelled.is_set() else str(failed),
         "private": private or (bool(text) and local),
     }
-
-
-def _words(text: Sequence[Any]) -> str:
-    return "".join(part for part in text if isinstance(part, str))

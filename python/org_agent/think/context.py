@@ -7,6 +7,7 @@ grow with the tree.
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -100,6 +101,14 @@ class Context:
         shown["related"] = [self.brief(e) for e in unseen(self._like(focus, about), MOST_RELATED)]
         shown["outline"] = [self.path(e) for e in unseen(self._outline(focus), MOST_OUTLINE)]
         return {name: value for name, value in shown.items() if value}
+
+    def words(self, text: str) -> str:
+        """Text from a skill, which may have it by some road other than an entry's view."""
+        return self.sight.censored(text, self._nowhere) if self.sight.public else text
+
+    @cached_property
+    def _nowhere(self) -> Entry:
+        return self.sight.snapshot.scan("question.org", "").root
 
     def body(self, entry: Entry) -> str:
         return _DRAWER.sub("", self._view(entry).body).strip()

@@ -52,6 +52,11 @@ class _Field:
     required: bool
     nullable: bool
 
+    @property
+    def sketch(self) -> Any:
+        """Small models copy a blank where they see one."""
+        return f"<{self.name}>" if self.required and self.kind == "text" else _SKETCHES[self.kind]
+
 
 def _fields(op: str) -> Iterator[_Field]:
     for name, field in plans.EDITS[op].model_fields.items():
@@ -101,7 +106,7 @@ class EditShape:
     def legend(self) -> str:
         lines = ["An edit is one of these. Leave empty what you do not need."]
         for op in self.ops:
-            example = {"op": op} | {field.name: _SKETCHES[field.kind] for field in _fields(op)}
+            example = {"op": op} | {field.name: field.sketch for field in _fields(op)}
             lines.append(f"{json.dumps(example, separators=(',', ':'))} {plans.EDITS[op].__doc__}")
         lines.append(
             "A handle is like e1. A date is the user's own words for it; do not count days."
