@@ -23,6 +23,7 @@ from org_agent.think.providers import read_providers
 
 # The small model may repeat itself until a reply's limit, which is a quarter of the window.
 WINDOW = 2048
+NUMBERS = range(1, len(TASKS) + 1)
 
 Row = dict[str, Any]
 
@@ -32,7 +33,14 @@ def main() -> int:
     parser.add_argument("--part", choices=("tasks", "repairs", "all"), default="tasks")
     parser.add_argument("--ollama", action="store_true", help="ignore the providers that are set")
     parser.add_argument("--threads", type=int, metavar="N", help="for the small model")
-    parser.add_argument("--only", type=int, nargs="+", metavar="N", help="run only these tasks")
+    parser.add_argument(
+        "--only",
+        type=int,
+        nargs="+",
+        choices=NUMBERS,
+        metavar="N",
+        help="run these tasks, in this order",
+    )
     parser.add_argument(
         "--results", type=Path, metavar="FILE", help="add each result to FILE; skip those in it"
     )
@@ -68,9 +76,8 @@ def _run(
 ) -> list[Row]:
     lines = file.read_text("utf-8").splitlines() if file and file.exists() else []
     rows: list[Row] = [json.loads(line) for line in lines]
-    for number, task in enumerate(TASKS, 1):
-        if only and number not in only:
-            continue
+    for number in only or NUMBERS:
+        task = TASKS[number - 1]
         for provider, env in providers.items():
             if any((row["task"], row["provider"]) == (number, provider) for row in rows):
                 continue

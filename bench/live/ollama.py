@@ -77,6 +77,7 @@ def serve(threads: int | None = None) -> Iterator[Ollama]:
         "HOME": str(cache),  # Ollama writes a key pair under ~/.ollama.
         "OLLAMA_CONTEXT_LENGTH": str(CONTEXT),
         "OLLAMA_HOST": address,
+        "OLLAMA_LOAD_TIMEOUT": f"{REPLY_SECONDS}s",
         "OLLAMA_MODELS": str(cache / "models"),
         "OLLAMA_NO_CLOUD": "1",
     }
