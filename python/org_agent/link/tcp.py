@@ -39,7 +39,7 @@ def load_token(config: Config) -> str:
     try:
         if not token and not file.exists():
             config.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as new:
+            with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as new:
                 new.write(secrets.token_hex(32) + "\n")
         if not token:
             token, source = file.read_text("utf-8-sig", "replace"), str(file)
