@@ -51,7 +51,7 @@ system:
 	@scripts/system-packages epc
 
 system-dev: system
-	@scripts/system-packages epc package-lint org-roam evil
+	@scripts/system-packages epc package-lint org-roam evil texinfo
 
 $(VENV): pyproject.toml | system
 	"$(PYTHON)" -m venv .venv

@@ -144,7 +144,9 @@
                                   (t (format (ngettext "%d fault." "%d faults." faults) faults)))
                             'face 'org-agent-heading)
                 "\n\n")
-        (pcase-dolist ((map (:part part) (:state state) (:text text) (:remedy remedy)) findings)
+        (pcase-dolist ((map (:part part) (:state state) (:text text) (:remedy remedy))
+                       (seq-sort-by (lambda (finding) (plist-get finding :state)) ; Faults first.
+                                    #'string< findings))
           (insert (propertize (format "%-6s" state) 'face
                               (pcase state ("ok" 'success) ("note" 'warning) (_ 'error)))
                   (format "%-9s" part))
@@ -157,7 +159,9 @@
           (when-let* ((command (intern-soft (match-string 1))))
             (make-text-button (match-beginning 0) (match-end 0) 'follow-link t
                               'action (lambda (_) (call-interactively command)))))
-        (goto-char (point-min))))))
+        (goto-char (point-min))
+        (when-let* ((window (get-buffer-window)))
+          (fit-window-to-buffer window nil (window-height window)))))))
 
 (defun org-agent-doctor--follow ()
   "Go on with an examination that waits for the kernel to start."

@@ -345,8 +345,9 @@ argument, AFRESH, the environment is made anew."
                 (message "org-agent: the Python side is missing; call (org-agent-install)")))))
 
 (defun org-agent-install-offer ()
-  "Ask whether to build the Python side, if it is wanting.  Not in batch."
-  (when (and (not noninteractive) (memq (org-agent-install-state) '(missing stale))
+  "Ask whether to build the Python side, if it is wanting.
+Nothing is asked in batch, or from a timer."
+  (when (and this-command (not noninteractive) (memq (org-agent-install-state) '(missing stale))
              (y-or-n-p "Fetch and build org-agent's Python side, in the background? "))
     (org-agent-install)))
 

@@ -141,8 +141,9 @@ This saves the option `org-agent-memory-root'."
       (row "Sends"
            (cond (org-agent-kernel-address
                   (format "Those files to your kernel at %s." org-agent-kernel-address))
-                 (providers (format "What a question needs to %s; to a remote one only once you agree."
-                                    (string-join providers ", ")))
+                 (providers (format "To your models (%s), what a task needs; to a remote one, %s"
+                                    (string-join providers ", ")
+                                    "nothing private, and nothing before you agree."))
                  (t (concat "Nothing leaves this machine.  For search by meaning, a small "
                             "model is downloaded once.")))))))
 
@@ -151,12 +152,12 @@ This saves the option `org-agent-memory-root'."
   (pcase (org-agent-install-state)
     ((or 'missing 'stale)
      (org-agent-welcome--step "b" "Build the Python side." #'org-agent-install
-                              (substitute-command-keys "Or \\[org-agent-install].  ")
+                              "Needed once; M-x org-agent-install does it from anywhere.  "
                               "It fetches packages into "
                               (abbreviate-file-name (org-agent-install-path))
                               ", in the background; capture as always meanwhile."))
     ('building (org-agent-welcome--row "" "Building the Python side: " org-agent-install-progress "…"))
-    (_ (org-agent-welcome--row "" "The Python side is in place.  Capture as always, and see "
+    (_ (org-agent-welcome--row "" "Ready.  Capture as always, and see "
                                (substitute-command-keys "\\[org-agent-review]."))))
   (if (string-prefix-p (org-agent-directory) (org-agent-memory-directory))
       (org-agent-welcome--row "" "Memory and skills are in "
@@ -165,7 +166,9 @@ This saves the option `org-agent-memory-root'."
                              #'org-agent-move-memory
                              "They are then synced with it; the journal quotes your notes."))
   (org-agent-welcome--step "c" "Connect a model." #'org-agent-connect
-                           "Filing and search need none."))
+                           "Filing and search need none.")
+  (org-agent-welcome--step "r" "Add routines." 'org-agent-add-routines
+                           "A daily plan, a weekly review; none starts unasked."))
 
 (defun org-agent-welcome--render (&rest _)
   "Bring the page up to date, if there is one."
@@ -183,7 +186,8 @@ This saves the option `org-agent-memory-root'."
   (let ((map (make-sparse-keymap)))
     (pcase-dolist (`(,key . ,command)
                    '(("b" . org-agent-install) ("m" . org-agent-move-memory)
-                     ("c" . org-agent-connect) ("d" . org-agent-doctor) ("i" . org-agent-manual)
+                     ("c" . org-agent-connect) ("r" . org-agent-add-routines)
+                     ("d" . org-agent-doctor) ("i" . org-agent-manual)
                      ("?" . org-agent-menu) ("q" . quit-window) ("TAB" . forward-button)))
       (define-key map (kbd key) command))
     map)

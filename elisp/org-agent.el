@@ -18,6 +18,7 @@
 
 ;;; Code:
 
+(require 'org-agent-agenda)
 (require 'org-agent-ask)
 (require 'org-agent-capture)
 (require 'org-agent-connect)
@@ -32,9 +33,13 @@
 (require 'org-agent-notice)
 (require 'org-agent-presence)
 (require 'org-agent-recover)
+(require 'org-agent-refile)
 (require 'org-agent-report)
 (require 'org-agent-review)
+(require 'org-agent-routines)
 (require 'org-agent-search)
+(require 'org-agent-sensors)
+(require 'org-agent-triage)
 (require 'org-agent-undo)
 (require 'org-agent-usage)
 (require 'org-agent-welcome)

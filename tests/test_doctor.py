@@ -46,7 +46,9 @@ def nowhere():
 def test_every_fault_is_named_in_one_run(doctor, nowhere, tmp_path, monkeypatch):
     skill = "* A\n:PROPERTIES:\n:ON: plan\n:END:\n#+begin_src python\ndef verify(:\n#+end_src\n"
     settings = f"ORG_AGENT_PROVIDERS=local,openai,nameless\nORG_AGENT_LOCAL_URL={nowhere}\n"
+    settings += "OTHER_API_KEY=a-key-for-another\n"
     write_tree(tmp_path / "org", {"home:skills/mine.org": skill, "home:.env": settings})
+    Config.load().home.chmod(0o755)
     (Config.load().home / ".env").chmod(0o644)
     (tmp_path / "org" / "lost.org").symlink_to("nowhere")
     monkeypatch.setenv("EMACS", "no-such-emacs")
@@ -70,7 +72,8 @@ def test_every_fault_is_named_in_one_run(doctor, nowhere, tmp_path, monkeypatch)
 def test_unreadable_settings_and_a_missing_folder_are_findings(doctor, tmp_path):
     status, report = doctor("--dir", str(tmp_path / "nowhere"))
     assert status == 1
-    assert "name your Org directory with --dir" in faults(report)[0]
+    assert "Name your Org directory with --dir" in faults(report)[0]
+    assert "ok    Skills" in report
     write_tree(tmp_path / "org", {"home:.env": b"KEY=\xff"})
     status, report = doctor()
     assert status == 1

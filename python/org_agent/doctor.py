@@ -5,6 +5,7 @@ Nothing here changes a file or calls a model, except that `call` sends one fixed
 
 import os
 import platform
+import shlex
 import socket
 import sys
 from collections.abc import Iterator
@@ -50,12 +51,14 @@ def setup(config: "Config") -> Iterator[Finding]:
             remedy = f"Make it a folder of your own, or set {setting}."
             yield Finding(part, "fault", f"{folder} cannot be written", remedy)
     keys = config.home / ".env"
-    if os.path.isfile(keys) and keys.stat().st_mode & 0o077:  # noqa: PTH113
-        yield Finding("Home", "fault", f"{keys} is open to other users", f"Run: chmod 600 {keys}")
+    if _exposed(keys):
+        text = f"other users can read the keys in {keys}"
+        yield Finding("Home", "fault", text, f"Run: chmod 600 {shlex.quote(str(keys))}")
 
 
-def examine(kernel: "Kernel", *, call: bool = False) -> Iterator[Finding]:
-    yield from _files(kernel)
+def examine(kernel: "Kernel", *, call: bool = False, files: bool = True) -> Iterator[Finding]:
+    if files:
+        yield from _files(kernel)
     yield from _skills(kernel)
     yield from _models(kernel, call)
 
@@ -73,6 +76,14 @@ def meaning(config: "Config", *, working: bool, remedy: str) -> Finding:
 def _writable(folder: Path) -> bool:
     nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
     return os.access(nearest, os.W_OK | os.X_OK) and nearest.is_dir()
+
+
+def _exposed(keys: Path) -> bool:
+    try:
+        readable = keys.stat().st_mode & 0o044 and keys.parent.stat().st_mode & 0o011
+        return bool(readable) and b"_KEY" in keys.read_bytes()
+    except OSError:
+        return False
 
 
 def _count(number: int, one: str, many: str = "") -> str:

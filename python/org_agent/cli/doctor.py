@@ -6,6 +6,8 @@ import subprocess
 from argparse import Namespace
 from collections.abc import Iterator
 from importlib import metadata
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from org_agent.cli import DONE, FAILED, Refusal
 from org_agent.config import Config, ConfigError, shipped
@@ -37,14 +39,20 @@ def _findings(options: Namespace) -> Iterator[Finding]:
     if missing := ", ".join(_missing_packages()):
         yield Finding("Python", "fault", f"not installed: {missing}", REINSTALL)
     yield (emacs := _emacs(config))
+    directory = (options.dir or Path("~/org")).expanduser()
+    if not (found := directory.is_dir()):
+        text, remedy = f"{directory} is not a folder", "Name your Org directory with --dir."
+        yield Finding("Files", "fault" if options.dir else "note", text, remedy)
     try:
         from org_agent.cli.tree import open_kernel
 
         yield _meaning(config)
-        with open_kernel(options, writes=False) as kernel:
-            if emacs.state == "ok":
-                yield _elisp(kernel.editor)
-            yield from examine(kernel, call=options.call)
+        with TemporaryDirectory() as empty:
+            tree = Namespace(dir=directory if found else Path(empty), init=options.init)
+            with open_kernel(tree, writes=False) as kernel:
+                if emacs.state == "ok":
+                    yield _elisp(kernel.editor)
+                yield from examine(kernel, call=options.call, files=found)
     except ImportError as error:
         yield Finding("Python", "fault", f"a package does not load: {error}", REINSTALL)
     except (Refusal, EditorError, OSError) as error:
