@@ -92,10 +92,12 @@ def reach(job: Job, means: Means, choice: Choice | None = None) -> Reach:
     local_only = secret or not cascade.remote or bool(choice.pending)
     if not job.handler.prompts:
         obstacle = "This heading has no prompt."
-    elif not job.with_model:
-        obstacle = f"The model's plans were denied: {job.feedback}."
-    elif cascade.available(local_only=local_only):
+    elif job.with_model and cascade.available(local_only=local_only):
         obstacle = ""
+    elif job.feedback:
+        obstacle = f"The model's plan was denied: {job.feedback}."
+    elif not job.with_model:
+        obstacle = "This run is without a model."
     elif choice.pending and means.consent and not secret:
         obstacle = means.consent.obstacle(choice)
     else:
