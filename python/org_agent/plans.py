@@ -265,7 +265,7 @@ def read_plan(value: object) -> Plan:
         raise PlanError("; ".join(list(_faults(error))[:5])) from None
     except json.JSONDecodeError as error:
         raise PlanError(f"line {error.lineno}: not JSON: {error.msg}") from None
-    except (UnicodeError, RecursionError):
+    except (ValueError, RecursionError):
         raise PlanError("not JSON text of a plan") from None
 
 

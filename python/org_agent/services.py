@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from org_agent.store.rank import Ranker
 
 
+_WORTH_SHOWING = 50
+
+
 class Services:
     def __init__(self, config: Config, store: Store, editor: Editor) -> None:
         self.embedded = (0, 0)
@@ -63,5 +66,5 @@ class Services:
 
     def _progress(self, done: int, total: int) -> None:
         before, self.embedded = self.embedded, (done, total)
-        if total and done * 100 // total != before[0] * 100 // max(before[1], 1):
+        if (total >= _WORTH_SHOWING and done * 100 // total != before[0] * 100 // max(before[1], 1)) or (done == total and before[1] >= _WORTH_SHOWING and before[0] < before[1]):
             self._editor.progress("embedding", done, total)

@@ -78,6 +78,11 @@ def test_a_malformed_edit_is_named_with_its_place(edit, says):
     ("text", "edit", "says"),
     [
         ("* A\n", {"op": "set_todo", "todo": "done"}, "did you mean DONE?"),
+        (
+            "* COMMENT TODO A\n",
+            {"op": "set_todo", "todo": "DONE", "target": {**FILE, "olp": ["TODO A"]}},
+            "follows COMMENT",
+        ),
         ("* A\n", {"op": "set_tags", "add": ["a b"]}, "is not a tag"),
         ("* A\n", {"op": "set_tags", "add": ["crypt"]}, "would be encrypted"),
         ("#+FILETAGS: :x:\n* A\n", {"op": "set_tags", "remove": ["x"]}, "is inherited"),

@@ -135,6 +135,6 @@ def test_backlinks_follow_ids_titles_custom_ids_and_files():
 
 
 def test_tables_are_rows_of_cells_and_one_in_a_block_is_not_a_table():
-    text = "* A\n| a | b |\n|---+---|\n| 1 | 2 |\n#+begin_example\n| x |\n#+end_example\n"
+    text = "* A\n| a | b |\n|---+---|\n| 1 | 2\n#+begin_example\n| x |\n#+end_example\n"
     (entry,) = Store(OrgSettings(directory="/org")).snapshot().scan("a.org", text).entries
     assert entry.tables == ((("a", "b"), ("1", "2")),)

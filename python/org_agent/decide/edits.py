@@ -210,6 +210,8 @@ def _insert(edit: plans.Insert, node: Node, draft: Draft) -> Fields:
 def _set_todo(edit: plans.SetTodo, node: Node, draft: Draft, today: date) -> Fields:
     document = draft.document(node)
     finishes = edit.todo in document.done_keywords and node.todo not in document.done_keywords
+    if node.commented and node.title.partition(" ")[0] in document.options.first_keywords:
+        raise Denied(f'Org would replace the first word of "{node.title}", which follows COMMENT')
     first = document.options.first_keywords.get(node.todo or "")
     node.todo = _keyword(edit.todo, node, draft)
     if finishes and any(map(timestamps.repeats, node.dates.values())):
