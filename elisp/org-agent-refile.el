@@ -154,42 +154,22 @@ In the agenda, move the marked entries if there are any."
 
 ;;;; Filing without asking
 
-(defconst org-agent-refile--setting "ORG_AGENT_POLICY_FILE_ALONE"
-  "The policy's setting that lets the agent file alone.")
-
-(defun org-agent-refile--setting-line ()
-  "Return a regexp for the line of the setting, whose first group is its value."
-  (concat "^\ufeff?[ \t]*\\(?:export[ \t]+\\)?" org-agent-refile--setting
-          "[ \t]*=[ \t\"']*\\([[:alnum:]]*\\).*\n?"))
-
 ;;;###autoload
 (defun org-agent-file-alone ()
   "Let the agent file the captures that it is sure of without asking, or stop it.
 Before you turn this on, it shows how often it has been right so far.
-The choice is kept in the .env file in `org-agent-home'."
+The choice is saved in `org-agent-skill-settings'."
   (interactive)
-  (when (getenv org-agent-refile--setting)
-    (user-error "%s is set in the environment; change it there" org-agent-refile--setting))
-  (org-agent-require-kernel)
-  (let* ((path (file-truename (expand-file-name ".env" org-agent-home)))
-         (read (lambda () (or (org-agent-home-read-file path) "")))
-         (line (org-agent-refile--setting-line))
-         (case-fold-search nil)
-         (text (funcall read))
-         (on (and (string-match line text)
-                  (member (downcase (match-string 1 text)) '("true" "yes" "1")))))
-    (when (or on (y-or-n-p (format "%s.  File those without asking? "
-                                   (plist-get (org-agent-refile-ask-now "backlog" nil :record)
-                                              :record))))
-      (org-agent-with-home-lock
-        (let ((rest (replace-regexp-in-string line "" (funcall read) t t)))
-          (org-agent-home-write-file
-           path (concat rest (and (string-match-p "[^\n]\\'" rest) "\n")
-                        org-agent-refile--setting (if on "=false\n" "=true\n")))))
-      ;; The kernel reads its settings as it starts.
-      (org-agent-link-start)
-      (message (if on "The agent asks before it files anything"
-                 "The agent files what it is sure of; this command again stops that")))))
+  (let* ((old (seq-find (lambda (setting) (equal (seq-take setting 2) '(policy file_alone)))
+                        org-agent-skill-settings))
+         (on (and (not (nth 2 old))
+                  (y-or-n-p (format "%s.  File those without asking? "
+                                    (plist-get (org-agent-refile-ask-now "backlog" nil :record)
+                                               :record))))))
+    (customize-save-variable 'org-agent-skill-settings
+                             (cons (list 'policy 'file_alone on) (remq old org-agent-skill-settings)))
+    (message (if on "The agent files what it is sure of; this command again stops that"
+               "The agent asks before it files anything"))))
 
 (provide 'org-agent-refile)
 ;;; org-agent-refile.el ends here

@@ -162,7 +162,7 @@
 (ert-deftest triage-what-comes-from-outside-is-proposed-once-and-filing-alone-is-one-step ()
   (mode-with-tree nil
     (let ((notebook (lambda () (or (org-agent-home-read "home:memory/notes/arrivals.org") "")))
-          (env (expand-file-name ".env" org-agent-home))
+          (org-agent-skill-settings '((hints links 1)))
           (org-capture-templates
            '(("L" "Link" entry (file "inbox.org") "* %:description\n%:link" :immediate-finish t))))
       (mode-start)
@@ -173,16 +173,15 @@
       (should (length= (org-agent-proposals) 1))
       (triage-sync "* TODO Water the apple tree\n")
       (mode-until (length= (org-agent-proposals) 2))
-      (org-agent-home-write-file env "OPENAI_API_KEY=a$1\\b")
-      (cl-letf (((symbol-function 'y-or-n-p)
-                 (lambda (prompt) (should (string-match-p "not yet been sure" prompt)))))
-        (org-agent-file-alone))
-      (should (equal (org-agent-home-read-file env)
-                     "OPENAI_API_KEY=a$1\\b\nORG_AGENT_POLICY_FILE_ALONE=true\n"))
+      (org-agent-mode -1)
       (triage-sync "* TODO Sow more beans\n")
+      (mode-start)
       (mode-until (length= (org-agent-proposals) 3))
+      (cl-letf (((symbol-function 'y-or-n-p)
+                 (lambda (prompt) (and (should (string-match-p "not yet been sure" prompt)) t))))
+        (org-agent-file-alone))
+      (should (equal org-agent-skill-settings '((policy file_alone t) (hints links 1))))
       (org-agent-file-alone)
-      (should (string-suffix-p "b\nORG_AGENT_POLICY_FILE_ALONE=false\n"
-                               (org-agent-home-read-file env))))))
+      (should (equal org-agent-skill-settings '((policy file_alone nil) (hints links 1)))))))
 
 ;;; triage-test.el ends here

@@ -68,11 +68,11 @@ def test_a_choice_in_the_review_counts_until_it_is_undone(agent):
     assert first(agent, "Order new brake pads") == ["Bike repair"]
 
 
-def test_a_sure_capture_is_filed_alone_only_when_the_user_says(agent, confident, monkeypatch):
+def test_a_sure_capture_is_filed_alone_only_when_the_user_says(agent, confident):
     assert agent.send("capture", "Order brake pads", type="entry").outcomes[0].status == "waiting"
-    monkeypatch.setenv("ORG_AGENT_POLICY_FILE_ALONE", "true")
+    settings = {"skill_settings": (("policy", "file_alone", "[true]"),)}
     inbox = INBOX + "* TODO Prune the apple tree now\n* TODO Buy a brake lever tomorrow\n"
-    with running(agent.directory, {"inbox.org": inbox}) as alone:
+    with running(agent.directory, {"inbox.org": inbox}, settings=settings) as alone:
         for title in ("Prune the apple tree now", "Buy a brake lever tomorrow"):
             chain = alone.send("capture", title, type="entry", late=True)
             assert chain.outcomes[0].status == "waiting"
