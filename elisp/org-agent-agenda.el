@@ -114,8 +114,9 @@ lines and the sections named or, if none is named, all of them."
 
 (defun org-agent-agenda--entry-properties (position)
   "Return the text properties of a line about the entry at POSITION."
-  (when (plist-get position :heading)
-    (with-current-buffer (org-agent-visit (plist-get position :file))
+  (when-let* (((plist-get position :heading))
+              (buffer (ignore-error org-agent-refusal (org-agent-visit (plist-get position :file)))))
+    (with-current-buffer buffer
       (let ((marker (org-agenda-new-marker (org-agent-position--find position))))
         (append (list 'org-marker marker 'org-hd-marker marker 'mouse-face 'highlight
                       'org-category (org-with-point-at marker (org-get-category))

@@ -19,6 +19,9 @@
 (defvar-local org-agent-authorship--base nil
   "The file's modification time when this buffer's first change was seen.")
 
+(defvar-local org-agent-authorship--tick nil
+  "The value of `buffer-chars-modified-tick' when the routines were last noted.")
+
 (defun org-agent-authorship--secret-p ()
   "Return non-nil if the heading at point is in a subtree that is encrypted."
   (save-excursion
@@ -56,7 +59,9 @@
 
 (defun org-agent-authorship--changed ()
   "Note the routines in the current buffer, if it is a changed Org file."
-  (when (and buffer-file-name (buffer-modified-p) (derived-mode-p 'org-mode))
+  (when (and buffer-file-name (buffer-modified-p) (derived-mode-p 'org-mode)
+             (not (eql org-agent-authorship--tick (buffer-chars-modified-tick))))
+    (setq org-agent-authorship--tick (buffer-chars-modified-tick))
     (org-agent-authorship--note (equal org-agent-authorship--base (visited-file-modtime)))))
 
 (defun org-agent-authorship--before-save ()
@@ -65,11 +70,15 @@
     (org-agent-authorship--changed)
     (when org-agent-authorship--edits (run-at-time 0 nil #'org-agent-authorship-flush))))
 
-(defun org-agent-authorship-flush (&optional then)
-  "Tell the kernel what the user has written, and then call THEN."
+(defun org-agent-authorship-news ()
+  "Return what the kernel has yet to learn of who wrote the routines."
   (dolist (buffer (buffer-list))
     (with-current-buffer buffer (org-agent-authorship--changed)))
-  (let ((edits org-agent-authorship--edits)
+  org-agent-authorship--edits)
+
+(defun org-agent-authorship-flush (&optional then)
+  "Tell the kernel what the user has written, and then call THEN."
+  (let ((edits (org-agent-authorship-news))
         (then (or then #'ignore)))
     (if (not (and edits (eq org-agent-link-state 'ready)))
         (funcall then)
@@ -92,7 +101,8 @@
   (remove-hook 'first-change-hook #'org-agent-authorship--first-change)
   (remove-hook 'before-save-hook #'org-agent-authorship--before-save)
   (dolist (buffer (buffer-list))
-    (with-current-buffer buffer (kill-local-variable 'org-agent-authorship--base)))
+    (with-current-buffer buffer
+      (mapc #'kill-local-variable '(org-agent-authorship--base org-agent-authorship--tick))))
   (setq org-agent-authorship--edits nil))
 
 (org-agent-define-part #'org-agent-authorship-setup #'org-agent-authorship-teardown)

@@ -82,10 +82,16 @@ A failure is left out, as it has been told at the end of its run."
       (setq org-agent-routines--offer (run-with-idle-timer 10 nil #'org-agent-routines--mention)))
     (org-agent-routines--arm)
     (force-mode-line-update t)
-    (run-hooks 'org-agent-routines-outlook-hook))
+    (run-hooks 'org-agent-routines-outlook-hook)))
+
+(defun org-agent-routines--hear (outlook)
+  "Take OUTLOOK or, if it cannot know what the user has written, ask for another."
+  (if (org-agent-authorship-news)
+      (org-agent-routines--request 'routines nil #'org-agent-routines--take nil)
+    (org-agent-routines--take outlook))
   nil)
 
-(setf (alist-get 'outlook org-agent-methods) #'org-agent-routines--take)
+(setf (alist-get 'outlook org-agent-methods) #'org-agent-routines--hear)
 
 (defun org-agent-routines--follow-kernel ()
   "Forget the outlook of a kernel that is gone."
@@ -113,12 +119,20 @@ A failure is left out, as it has been told at the end of its run."
     ;; If the clock has been set back, there is no telling, and no reason to wait for hours.
     (if (< passed 0) 0 (max 0 (- seconds passed)))))
 
+(defun org-agent-routines--pause ()
+  "Return how long a pause must be.  Amid a routine, the user may just be thinking."
+  (with-current-buffer (window-buffer)
+    (if (and (buffer-modified-p) (derived-mode-p 'org-mode)
+             (save-match-data (org-entry-get (window-point) "AGENT_SKILL")))
+        (* 12 org-agent-routines-pause)
+      org-agent-routines-pause)))
+
 (defun org-agent-routines--wait ()
   "Return how many seconds must pass before the next tick, or nil if none is ahead."
   (when-let* ((wake (plist-get org-agent-routines-outlook :wake)))
     (max (float-time (time-subtract (date-to-time (concat (substring wake 0 19) "Z"))
                                     (date-to-time (format-time-string "%FT%TZ"))))
-         (org-agent-routines--remaining org-agent-routines--typed org-agent-routines-pause)
+         (org-agent-routines--remaining org-agent-routines--typed (org-agent-routines--pause))
          (org-agent-routines--remaining org-agent-routines--rested org-agent-routines--beat)
          (org-agent-routines--remaining (or org-agent-routines--woke 0)
                                         (plist-get org-agent-routines-outlook :sync))
@@ -284,7 +298,7 @@ ask which.  From Lisp, SKILL is the name of a skill to run."
 
 ;;;###autoload
 (defun org-agent-routines ()
-  "List the routines, each with its next appointment or what holds it up."
+  "List the routines, each with its next appointment or its obstacle."
   (interactive)
   (let ((routines (or (org-agent-routines--now)
                       (user-error "%s" (substitute-command-keys
@@ -346,7 +360,7 @@ ask which.  From Lisp, SKILL is the name of a skill to run."
          (list :file file
                :skills (vconcat (mapcar (lambda (routine) (plist-get routine :skill)) chosen))))
         ;; A new file may have changed what the agenda files are.
-        (setcar org-agent-feed--settings nil)
+        (org-agent-feed-doubt-settings)
         (org-agent-routines--now)
         (message "Added to %s; they show in your agenda" file)))))
 

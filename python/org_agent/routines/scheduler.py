@@ -69,7 +69,7 @@ class Scheduler:
 
     def asks(self, routine: Routine, book: Book) -> bool:
         return routine.wording not in book.approved and run.reaches_model(
-            self.kernel, routine, self.kernel.snapshot()
+            self.kernel, routine, self.kernel.store.snapshot()
         )
 
     def approve(self, wording: str) -> bool:
