@@ -2,6 +2,7 @@
 
 import datetime as dt
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from org_agent import notes
@@ -19,7 +20,7 @@ from org_agent.store import Entry
 class OrgView(Exposed):
     """interface/org.pyi describes each name."""
 
-    LAZY = ("files", "agenda_files", "notes_file", "stuck_projects")
+    LAZY = ("files", "agenda_files", "notes_file", "public", "stuck_projects")
     METHODS = (
         *("agenda", "backlinks", "broken_links", "count", "date", "dates", "duplicates", "find"),
         *("grep", "history", "is_roam", "link", "match", "places", "related", "search"),
@@ -43,6 +44,13 @@ class OrgView(Exposed):
     def notes_file(self) -> EntryView | None:
         return self.find({"file": self._settings.notes_file or ""})
 
+    @cached_property
+    def public(self) -> "OrgView":
+        documents = self._snapshot.documents.items()
+        secret = {name for name, document in documents if self._sight.is_secret(document.root)}
+        sight = Sight(self._snapshot, public=True, withheld=secret)
+        return OrgView(sight, self._services, self._now)
+
     @property
     def stuck_projects(self) -> list[EntryView] | None:
         setting = self._settings.stuck_projects
@@ -54,7 +62,9 @@ class OrgView(Exposed):
         inside = folder and self._settings.path(document.name).is_relative_to(folder)
         return bool(inside and document.root.id)
 
-    def find(self, target: dict[str, Any]) -> EntryView | None:
+    def find(self, target: dict[str, Any] | EntryView) -> EntryView | None:
+        if isinstance(target, EntryView):
+            return self._sight.view(target.entry)
         try:
             return self._sight.view(anchors.find(Target.model_validate(target), self._snapshot))
         except Denied:
@@ -97,7 +107,7 @@ class OrgView(Exposed):
         items = self._snapshot.agenda(day, self._now.date())
         shown = [item for item in items if self._sight.shows(item.entry)]
         # When a private appointment takes place is as private as its title.
-        self._sight.read_private |= any(item.entry.private for item in shown)
+        self._sight.read_private |= any(self._sight.is_secret(item.entry) for item in shown)
         return [
             {
                 "entry": self._sight.view(item.entry),
@@ -112,7 +122,7 @@ class OrgView(Exposed):
 
     def broken_links(self) -> list[dict[str, Any]]:
         found = list(integrity.broken_links(self._sight))
-        self._sight.read_private |= any(entry.private for entry, _, _ in found)
+        self._sight.read_private |= any(self._sight.is_secret(entry) for entry, _, _ in found)
         return [
             {**link._asdict(), "entry": self._sight.view(entry), "missing": missing}
             for entry, link, missing in found
@@ -120,7 +130,7 @@ class OrgView(Exposed):
 
     def link(self, entry: EntryView, origin: EntryView) -> str:
         target = entry_of(entry)
-        self._sight.read_private |= target.private
+        self._sight.read_private |= self._sight.is_secret(target)
         return integrity.link(self._sight, target, entry_of(origin))
 
     def shared_ids(self) -> list[list[EntryView]]:

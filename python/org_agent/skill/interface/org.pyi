@@ -93,11 +93,16 @@ class Org:
     """The files of org-agenda-files."""
     notes_file: Entry | None
     """The file of org-default-notes-file, if it exists."""
+    public: Org
+    """The tree as a remote model may see it. Nothing that is read there makes a run private."""
     stuck_projects: list[Entry] | None
     """What is stuck by the user's org-stuck-projects; None if they have not set it."""
 
-    def find(self, target: dict[str, Any]) -> Entry | None:
-        """The one entry with {"id": ...}, or at {"file": ..., "olp": [titles]}."""
+    def find(self, target: dict[str, Any] | Entry) -> Entry | None:
+        """The one entry with {"id": ...}, or at {"file": ..., "olp": [titles]}.
+
+        `org.public.find(entry)` is the entry without the words of its links to private ones.
+        """
 
     def match(
         self,
