@@ -30,7 +30,7 @@ from org_agent.skill.health import Health
 from org_agent.skill.inspection import Inspector
 from org_agent.skill.library import Library
 from org_agent.skill.mending import Mending, has_standing_approval
-from org_agent.skill.rules import Judge, SkillRules
+from org_agent.skill.rules import SkillRules
 from org_agent.skill.sandbox import Sandbox
 from org_agent.skill.source import SkillError
 from org_agent.skill.stage import Stage
@@ -42,6 +42,8 @@ from org_agent.think.run import Job, Thought, reach, think
 
 # How often a plan is decided again because Emacs had newer text than the store.
 MOST_DECISIONS = 4
+# What the user asks for outright is proposed even if they once turned it down.
+_REQUESTS = ("instruction", "teach")
 
 log = logging.getLogger(__name__)
 
@@ -65,8 +67,7 @@ class Kernel:
         check, approvals = Checker(self.sandbox, config.cache), Approvals(config.home)
         self.library = Library(check, skills or shipped("skills"), self._problem, approvals)
         self.health, self.mending = Health(self._problem), Mending(self)
-        judge = Judge(self.sandbox, self.services, config.env)
-        rules = SkillRules(self.library, self.health, judge)
+        rules = SkillRules(self.library, self.health, lambda x: self.stage(x.before, x.now).judge)
         self.inspector = Inspector(self.library, rules, self.stage)
         self.means = gather_means(self, attended=attended)
         self._attended, self._lanes, self._acting = attended, Lanes(), threading.Lock()
@@ -128,9 +129,11 @@ class Kernel:
     def _decide_and_act(self, plan: Plan, author: Author, ticket: Ticket) -> Outcome:
         for _ in range(MOST_DECISIONS):
             decision = self.decide(plan, author)
-            if not ticket.approved and self._was_rejected(decision):
+            wanted = ticket.approved or ticket.cause.partition(":")[0] in _REQUESTS
+            if not wanted and self._was_rejected(decision):
                 return Outcome("dismissed", decision)
-            approved = ticket.approved or has_standing_approval(decision)
+            if approved := ticket.approved or has_standing_approval(decision):
+                self.mending.approved(decision)
             outcome = act(decision, replace(ticket, approved=approved), self.editor)
             if outcome.files:
                 self.editor.refresh(outcome.files, whole=outcome.status == "stale")

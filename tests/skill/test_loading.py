@@ -6,7 +6,7 @@ from org_agent.config import Config, shipped
 from org_agent.skill import sandbox
 from org_agent.skill.health import MOST_STRIKES
 from support.agent import command, write_tree
-from support.skills import saying, skill
+from support.skills import saying, skill, tagging
 
 INBOX = {"inbox.org": "* Call Ann\n"}
 MINE = "home:skills/mine.org"
@@ -126,6 +126,7 @@ def test_a_skill_is_checked_once_and_a_shipped_one_never(start, monkeypatch):
     [
         ("while True:\n    pass", "TimeoutError"),
         ("x = []\nwhile True:\n    x.append('x' * 10**8 + str(len(x)))", "MemoryError"),
+        ("while True:\n    org.count('TODO=\"X\"')", "its queries took more"),
         ("return propose(event, org)", "RecursionError"),
         ("answer(open('/etc/hostname').read())", "mine.org:8"),
     ],
@@ -135,6 +136,8 @@ def test_a_hog_is_stopped_and_the_rest_go_on(start, monkeypatch, body, words):
     agent.kernel.snapshot()
     if words == "TimeoutError":
         monkeypatch.setitem(sandbox.LIMITS, "max_feed_duration_secs", 1.0)
+    if "queries" in words:
+        monkeypatch.setattr(sandbox, "QUERY_SECONDS", 0.3)
     chain = agent.send("capture", "Call Ann")
     assert chain.answers == ["good"]
     assert words in chain.failures[0]
@@ -178,6 +181,12 @@ def test_the_command_names_the_file_and_line(tmp_path):
     done = command("skills", "check", tmp_path / "bad.org", tmp_path / "good.org")
     assert (done.returncode, done.stdout) == (1, "good: ok, 0 tests\n")
     assert done.stderr.startswith(f"{tmp_path / 'bad.org'}:8: ")
+
+
+def test_a_skill_in_the_machines_own_home_works_at_once_on_the_command_line(tmp_path):
+    write_tree(tmp_path / "org", {MINE: tagging("seen")})
+    command("capture", "Call Ann", "--dir", tmp_path / "org")
+    assert ":seen:" in (tmp_path / "org/inbox.org").read_text()
 
 
 CONNECTOR = (shipped("skills") / "local.org").read_text("utf-8")

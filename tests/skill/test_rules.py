@@ -124,6 +124,15 @@ def test_a_synced_skill_asks_before_it_gets_new_rights(synced):
     assert library.errors["mine"].wanted == ["archive"]
 
 
+def test_a_skill_keeps_its_rights_when_the_home_is_moved_to_a_synced_folder(start, tmp_path):
+    start("policy", TREE | {RULE: tagging("one")}).kernel.snapshot()
+    agent = start()
+    store = agent.kernel.store
+    store.configure(replace(store.settings, home=str(tmp_path / "synced")))
+    store.put(RULE, tagging("one"))
+    assert agent.send("capture", "Pay").outcomes[0].status == "applied"
+
+
 def test_a_synced_copy_cannot_switch_a_shipped_rule_off_or_allow_by_itself(synced):
     agent, arrive = synced
     arrive("readonly", "Nothing here.\n")

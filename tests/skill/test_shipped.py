@@ -5,6 +5,8 @@ from contextlib import closing
 import pytest
 
 from org_agent.config import shipped
+from org_agent.decide.skill_edits import write_skill
+from org_agent.plans import WriteSkill
 from org_agent.skill.library import Library
 from org_agent.skill.sandbox import Sandbox
 from org_agent.skill.trial import check
@@ -23,4 +25,8 @@ def test_a_shipped_skill_loads_fits_the_interface_and_passes_its_tests(name, san
     library.follow(Store(OrgSettings(directory="/org")))
     assert name not in library.errors, library.errors[name]
     loaded = library.skills[name]
-    assert check(loaded, sandbox) == len(loaded.skill.tests)
+    assert check(loaded, sandbox) or not loaded.skill.handlers, "it has no test"
+    # A repair copies it to the home, so the gate must find nothing in it that Org would run.
+    target = {"file": f"home:skills/{name}.org"}
+    edit = WriteSkill(op="repair_skill", target=target, text=loaded.skill.text)
+    write_skill(edit, Store(OrgSettings(directory="/org", home="/home")).snapshot())

@@ -65,7 +65,7 @@ def test_a_draft_is_checked_shown_at_work_and_then_runs_with_no_model(taught):
     assert "IndexError" in server.requests[2].prompt
     assert "Canary" not in server.raw + proposal["why"]
     assert (
-        "Run dry on 4 of your entries, it would:\n  - Refile “Invoice from the" in proposal["why"]
+        "Run dry on 4 of your entries, it would:\n    - Refile “Invoice from the" in proposal["why"]
     )
     assert "the skill asks for these rights: deadline, refile" in proposal["reasons"]
     assert agent.text("inbox.org") == TREE["inbox.org"]

@@ -94,9 +94,13 @@ class Effects:
         memo: str = "",
         asks: bool = False,
     ) -> _Proposed:
-        places = tuple(_option(each["entry"], each.get("why")) for each in options or ())
+        places = tuple(self._option(each["entry"], each.get("why")) for each in options or ())
         plan = read_plan({"why": why, "edits": plain(edits)})
         return _Proposed(Proposal(plan, places, bool(sure), str(memo), bool(asks)))
+
+    def _option(self, view: EntryView, why: Any) -> Option:
+        entry = entry_of(view)
+        return Option(plain(view), label(entry), str(why or ""), self.sight.is_secret(entry))
 
     def emit(self, kind: str, **fields: Any) -> None:
         if kind not in self.handler.emits:
@@ -126,7 +130,8 @@ class Effects:
         return self.sight.views(notes.read(self.sight.snapshot, self.handler.skill))
 
     def learn(self, text: str, place: EntryView, good: bool = True) -> None:
-        _add(self.lessons, notes.lesson(str(text), entry_of(place), bool(good), private=False))
+        entry = entry_of(place)
+        _add(self.lessons, notes.lesson(str(text), entry, bool(good), self.sight.is_secret(entry)))
 
     def _to_soul(self, title: str, body: str = "") -> None:
         if "soul" not in self.handler.may:
@@ -135,11 +140,6 @@ class Effects:
 
     def retry(self, model: bool = True) -> None:
         _add(self.retries, bool(model))
-
-
-def _option(view: EntryView, why: Any) -> Option:
-    entry = entry_of(view)
-    return Option(plain(view), label(entry), str(why or ""), entry.private)
 
 
 def _add(collected: list[Any], effect: Any) -> None:

@@ -25,7 +25,7 @@ from org_agent.spelling import did_you_mean
 from org_agent.store import Store
 from org_agent.think.connectors import Connector
 
-__all__ = ["FOLDER", "Library", "Loaded", "Source", "Unapproved"]
+__all__ = ["FOLDER", "Library", "Loaded", "Source", "Unapproved", "skill_name"]
 
 FOLDER = "home:skills/"
 _RULE = re.compile(r"(?im)^[ \t]*:ON:.*(?<![\w-])plan(?![\w-])|^[ \t]*def verify\(")
@@ -162,6 +162,9 @@ class Library:
                     self._check(loaded)
                     if wanted := self._unapproved(loaded.skill, inputs):
                         raise Unapproved(loaded.skill, wanted)
+                    if not inputs.synced:  # These are not new, should the home be synced later.
+                        with suppress(OSError):
+                            self.approvals.grant(name, self._wants(loaded.skill))
                 skills[name] = loaded
                 return
             except SkillError as error:
@@ -205,14 +208,19 @@ class Library:
         return wanted - set(inputs.record.rights.get(skill.name, ()))
 
 
+def skill_name(file: str, sources: Mapping[str, Source]) -> str:
+    """Of two files with one name, the later goes by its path, so that neither is dropped."""
+    name = PurePosixPath(file).stem
+    taken = name in sources and sources[name].file not in (None, file)
+    return file.removeprefix(FOLDER).removesuffix(".org") if taken else name
+
+
 def _saved(store: Store) -> dict[str, Source]:
     found: dict[str, Source] = {}
     documents, problems = store.saved(), store.problems
     files = (x for x in {*documents, *problems} if x.startswith(FOLDER) and x.endswith(".org"))
     for file in sorted(files, key=lambda file: (file.count("/"), file)):
-        # Of two files with one name, the deeper goes by its path, so that neither is dropped.
-        name = PurePosixPath(file).stem
-        name = file.removeprefix(FOLDER).removesuffix(".org") if name in found else name
+        name = skill_name(file, found)
         filename, document = str(store.settings.path(file)), documents.get(file)
         if document:
             private = any(entry.private for entry in document.root.subtree())

@@ -33,19 +33,15 @@ def has_standing_approval(decision: Decision) -> bool:
 class Mending:
     kernel: "Kernel"
 
-    def withheld(self) -> frozenset[str]:
-        consent = self.kernel.means.consent
-        return consent.choice().withheld if consent else frozenset()
-
     def crashed(self, job: Job, error: SkillError, chain: Chain) -> None:
         """Count the failure, and send skill-crash."""
         kernel, signal = self.kernel, job.signal
         kernel.health.crashed(job.loaded, job.handler, error)
-        if job.origin and isinstance(job.origin, Crashed):
+        if isinstance(job.origin, Crashed):
             return  # Nobody mends what fails while it mends.
-        # The run may have seen withheld files, and the repair will show the skill's own text.
+        # A repair shows the model the skill's own text.
         source = kernel.library.sources.get(job.handler.skill)
-        error.private |= signal.private or bool(source and source.private) or bool(self.withheld())
+        error.private |= signal.private or bool(source and source.private)
         fields: dict[str, Value] = {
             "skill": job.handler.skill,
             "signal": signal.kind,
@@ -61,6 +57,13 @@ class Mending:
         if plan.edits[0].op == "repair_skill" and isinstance(job.origin, Crashed):
             self._record([Crash.of(job.origin).note(private=job.origin.error.private)], [])
 
+    def approved(self, decision: Decision) -> None:
+        """To accept a skill's new text is to grant the rights that the review has shown."""
+        edit = decision.case.edits[0] if decision.case else None
+        if decision.verdict != "deny" and edit and edit["op"] in SKILL_EDITS:
+            before = decision.results[0].before
+            self.kernel.library.vouch(edit["skill"], before.text if before else None, edit["text"])
+
     def follow_up(self, outcome: Outcome, ticket: Ticket, chain: Chain) -> None:
         """After any plan: the crashes of the rules that judged it, or the skill that it wrote."""
         decision = outcome.decision
@@ -68,13 +71,9 @@ class Mending:
             now, private = self.kernel.clock(), decision.private
             signal = crashes.plan_signal(decision.plan, decision.author, now, private=private)
             self.crashed(Job(failure.loaded, failure.handler, signal), failure.error, chain)
-        case = decision.case
-        if outcome.status == "applied" and case and (edit := case.edits[0])["op"] in SKILL_EDITS:
-            before = decision.results[0].before
-            self.kernel.library.vouch(edit["skill"], before.text if before else None, edit["text"])
-            self.kernel.snapshot()
-            if edit["op"] == "repair_skill":
-                self._repaired(edit["skill"], decision, ticket, chain)
+        edit = decision.case.edits[0] if decision.case else None
+        if outcome.status == "applied" and edit and edit["op"] == "repair_skill":
+            self._repaired(edit["skill"], decision, ticket, chain)
 
     def _repaired(self, name: str, decision: Decision, ticket: Ticket, chain: Chain) -> None:
         kernel = self.kernel

@@ -3,7 +3,7 @@
 The exception is its own repair, about which it asks.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -66,13 +66,14 @@ class Judge:
     sandbox: Sandbox
     services: Services
     env: Mapping[str, str]
+    withheld: Collection[str]
 
     def __call__(self, loaded: Loaded, handler: Handler, case: Case) -> list[Reason]:
         """Raise SkillError if the rule fails."""
         targets = (edit["target"] for edit in case.edits)
         if handler.match and not any(case.before.matches(handler.match, e) for e in targets):
             return []
-        sight = Sight(case.before, public=False)
+        sight = Sight(case.before, public=False, withheld=self.withheld)
         try:
             names = {
                 "allow": lambda why="": _Said("allow", why or handler.title),
@@ -102,7 +103,7 @@ class SkillRules:
 
     library: Library
     health: Health
-    judge: Judge
+    judge: Callable[[Case], Judge]
 
     def __call__(self, case: Case) -> Iterator[Reason]:
         edit = case.edits[0]
@@ -116,13 +117,14 @@ class SkillRules:
     def _words(self, case: Case) -> Iterator[Reason]:
         for name, error in self.library.missing_rules.items():
             yield _Absence("deny", f"a rule did not load: {error}", name)
+        judge = self.judge(case)
         for loaded, handler in self.library.handlers("plan"):
             name = handler.skill
             if self.health.is_aside(loaded):
                 yield _Absence("deny", "a rule kept failing; see M-x org-agent-skills", name)
                 continue
             try:
-                yield from self.judge(loaded, handler, case)
+                yield from judge(loaded, handler, case)
                 self.health.ran(loaded, handler)
             except SkillError as error:
                 text, private = f"a rule failed: {error}", error.private

@@ -5,7 +5,9 @@ Each run has a fresh session, so nothing that one run saw can reach the next.
 
 import logging
 import threading
+import time
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from datetime import datetime
 from typing import Any
 
@@ -22,6 +24,8 @@ from org_agent.skill.source import Block, SkillError
 
 SECONDS = 10.0
 MEGABYTES = 256
+# The sandbox's own clock stops while the host answers a query, so the host keeps another.
+QUERY_SECONDS = 20.0
 LIMITS: ResourceLimits = {
     "max_feed_duration_secs": SECONDS,
     "max_memory": MEGABYTES << 20,
@@ -40,9 +44,39 @@ class Exposed:
     _wrapper: ClassInstance | None = None
 
 
+class _Meter:
+    """The CPU time of a run's queries. Waiting for a model takes none.
+
+    The longest query is free, as the first may have to build an index.
+    """
+
+    def __init__(self) -> None:
+        self._start = self._last = time.thread_time()
+        self._longest = 0.0
+
+    def tick(self) -> None:
+        now = time.thread_time()
+        self._last, self._longest = now, max(self._longest, now - self._last)
+        if now - self._start - self._longest > QUERY_SECONDS:
+            raise TimeoutError(f"its queries took more than {QUERY_SECONDS:g} s")
+
+
+_METER: ContextVar[_Meter | None] = ContextVar("meter", default=None)
+
+
+def _metered(value: Any) -> Any:
+    if meter := _METER.get():
+        meter.tick()
+    return value
+
+
 class _Wrapper(ClassInstance):
+    def call_method(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        # Before the work as well as after, since skill code can catch the error and go on.
+        return super().call_method(name, _metered(args), kwargs)
+
     def convert_value(self, /, name: str, value: Any) -> Any:
-        return expose(value)
+        return expose(_metered(value))
 
 
 def expose(value: Any) -> Any:
@@ -58,7 +92,7 @@ def expose(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: expose(item) for key, item in value.items()}
     if callable(value):
-        return lambda *args, **named: expose(value(*args, **named))
+        return lambda *args, **named: expose(value(*_metered(args), **named))
     return value
 
 
@@ -112,6 +146,7 @@ class Sandbox:
 
     def run(self, program: Program, call: str, names: Mapping[str, Any], now: datetime) -> Any:
         """Run the program and give the value of the expression `call`, or raise SkillError."""
+        outer = _METER.set(_Meter())
         try:
             with self.pool.checkout(
                 limits=LIMITS, os_policy={"datetime": now.astimezone(), "sleep": "zero"}
@@ -124,6 +159,8 @@ class Sandbox:
                 )
         except MontyError as error:
             raise program.fault(error) from None
+        finally:
+            _METER.reset(outer)
 
     def close(self) -> None:
         with self._lock:

@@ -19,12 +19,12 @@ POWERS = ("allow", "soul")
 USER = "you"
 
 _BLOCK = re.compile(
-    r"^(?:[ \t]*#\+name:[ \t]*(?P<name>.*?)[ \t]*\n)?"
-    r"[ \t]*#\+begin_(?P<kind>src|example)\b[ \t]*(?P<language>\S*)(?P<arguments>.*)\n"
+    r"^(?:[ \t]*#\+name:[ \t]*+(?P<name>.*[^ \t\n])?[ \t]*+\n)?"
+    r"[ \t]*#\+begin_(?P<kind>src|example)\b[ \t]*+(?P<language>\S*+)(?P<arguments>.*+)\n"
     r"(?:(?P<code>(?s:.*?))^[ \t]*#\+end_(?P=kind)[ \t]*$)?",
     re.IGNORECASE | re.MULTILINE,
 )
-_KEYWORD = re.compile(r"[ \t]*#\+(depends_on|setting):[ \t]*(.*?)[ \t]*", re.IGNORECASE)
+_KEYWORD = re.compile(r"[ \t]*#\+(depends_on|setting):[ \t]*+(.*[^ \t]|)[ \t]*+", re.IGNORECASE)
 _READER = Snapshot(OrgSettings(directory="/"), {}, {})
 
 
@@ -128,7 +128,11 @@ def read_skill(name: str, text: str, filename: str) -> Skill:
     for entry in document.root.subtree():
         if any(above.commented for above in entry.lineage()):
             continue
-        if entry.level and not _has_role(entry) and re.search(r"(?m)^\s*:ON:", _prose(entry.body)):
+        if (
+            entry.level
+            and not _has_role(entry)
+            and re.search(r"(?m)^[ \t]*+:ON:", _prose(entry.body))
+        ):
             message = "Org does not read this :ON:; put its drawer right under the heading"
             raise SkillError(filename, entry.line, message)
         owner = next(filter(_has_role, entry.lineage()), None)

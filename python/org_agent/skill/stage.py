@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache
 
 from org_agent.chain import Chain
 from org_agent.decide import Author, Case, Decision, Reason, decide
@@ -13,6 +14,7 @@ from org_agent.skill.rules import Judge
 from org_agent.skill.source import Handler
 from org_agent.store import Snapshot
 from org_agent.think.cascade import Cascade
+from org_agent.think.consent import Choice, Consent
 from org_agent.think.run import Job, Means, think
 
 
@@ -36,10 +38,21 @@ class Run:
         return not (self.decisions or effects.soul or any(done))
 
 
+@cache
 def no_models() -> Cascade:
     return Cascade(
         {}, dict, record=lambda _: None, spent_today=int, notify=print, secret=lambda _: None
     )
+
+
+class _Settled(Consent):
+    """No provider is at stake here, but text from a withheld file must still count as private."""
+
+    def __init__(self, withheld: frozenset[str]) -> None:
+        self._withheld = withheld
+
+    def choice(self) -> Choice:
+        return Choice(withheld=self._withheld)
 
 
 class Stage:
@@ -47,11 +60,12 @@ class Stage:
 
     def __init__(self, means: Means, snapshot: Snapshot, now: datetime) -> None:
         self.snapshot, self.now = snapshot, now
-        self.judge = Judge(means.sandbox, means.services, means.env)
+        self.withheld = means.consent.choice().withheld if means.consent else frozenset()
+        self.judge = Judge(means.sandbox, means.services, means.env, self.withheld)
         self._means = replace(
             means,
             cascade=no_models(),
-            consent=None,
+            consent=_Settled(self.withheld),
             send=lambda _, chain: chain,
             tools=lambda _, effects: effects.functions() | {"crashed": lambda: None},
         )

@@ -71,9 +71,8 @@ class Workshop:
         said = self.kernel.inspector.inspect(
             written.op, name, result.after.name, written.text, stage, crash
         )
-        replayed = bool(crash and self.kernel.mending.withheld())
         denials = (reason for reason in said if reason.verdict == "deny")
-        return next((self._told(x.text, x.private or replayed) for x in denials), None)
+        return next((self._told(x.text, x.private) for x in denials), None)
 
     def rehearse(self, edit: dict[str, Any], about: str = "") -> dict[str, Any]:
         written, sight = self._edit(edit), self.effects.sight
@@ -90,16 +89,15 @@ class Workshop:
         entries = sample(sight.snapshot, (entry for entry, _ in found), is_open)
         stage = self.kernel.stage(sight.snapshot, self.kernel.clock())
         tried, findings = rehearse(loaded, entries, stage)
-        withheld = self.kernel.mending.withheld()
         would = [
-            self._told(x.text, x.private or bool(withheld & {*x.files}))
+            self._told(x.text, x.private or bool(stage.withheld & {*x.files}))
             for x in findings
             if not x.failed
         ]
         failures = [
             {
                 "entry": sight.view(x.entry),
-                "reason": self._told(x.text, x.private or bool(withheld)),
+                "reason": self._told(x.text, x.private),
             }
             for x in findings
             if x.failed

@@ -1,0 +1,77 @@
+;;; org-agent-teach.el --- Make a skill from a sentence -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; The skill that hears the signal `teach' either proposes a new skill, which
+;; then waits in the review, or answers with a template to edit.
+
+;;; Code:
+
+(require 'org-agent-core)
+(require 'org-agent-feed)
+(require 'org-agent-notice)
+(require 'org-agent-review)
+(require 'org-agent-skills)
+
+(defvar org-agent-teach-history nil "The sentences that were taught.")
+
+(defun org-agent-teach--free-name (name taken)
+  "Return the name of a file for a new skill: like NAME, and none of those TAKEN."
+  (let ((stem (replace-regexp-in-string "[^[:alnum:]-]" "" name))
+        (count 1)
+        file)
+    (while (let ((path (org-agent-path
+                        (setq file (format "home:skills/%s%s.org" stem
+                                           (if (> count 1) (format "-%d" count) ""))))))
+             (or (file-exists-p path) (get-file-buffer path) (member (file-name-base path) taken)))
+      (setq count (1+ count)))
+    file))
+
+(defun org-agent-teach--finish (result taken attended)
+  "Show the RESULT of teaching.  TAKEN are the names of the skills.
+A window is selected only if ATTENDED: the user has not gone on working."
+  (let ((answer (seq-find (lambda (answer) (and (listp answer) (plist-get answer :template)))
+                          (plist-get result :answers)))
+        (outcome (car (last (plist-get result :outcomes)))))
+    (cond ((equal (plist-get outcome :status) "waiting")
+           (when attended
+             (org-agent-review)
+             (goto-char (or (cdar (last (org-agent-review--starts))) (point)))))
+          (answer
+           (funcall (if attended #'pop-to-buffer #'display-buffer)
+                    (org-agent-skills-new-buffer
+                     (org-agent-teach--free-name (plist-get answer :name) taken)
+                     (plist-get answer :template)))
+           (org-agent-notice (concat "Edit this template; saving puts it in force.  "
+                                     (plist-get answer :failed))))
+          (t (org-agent-notice
+              (concat "Nothing was taught: "
+                      (or (car (plist-get result :failures))
+                          (car (plist-get outcome :reasons))
+                          "no skill listens for the signal teach")))))))
+
+;;;###autoload
+(defun org-agent-teach (sentence)
+  "Have a skill drafted from SENTENCE, which tells what it is to do.
+It waits in the review, with what it would have done to your entries and the
+rights that it asks for.  With no model, open a working template instead."
+  (interactive (progn (org-agent-require-kernel)
+                      (list (read-string "Teach the agent: " nil 'org-agent-teach-history))))
+  (when (string-blank-p sentence) (user-error "Say in a sentence what the skill is to do"))
+  (let* ((taken (mapcar (lambda (skill) (plist-get skill :name))
+                        (org-agent-request-now 'skills nil)))
+         (call (format "teach-%s" (float-time)))
+         (keys num-nonmacro-input-events)
+         (progress (lambda (id text) (when (equal id call) (org-agent-notice (concat text "…")))))
+         (stop (lambda () (remove-hook 'org-agent-progress-functions progress))))
+    (add-hook 'org-agent-progress-functions progress)
+    (org-agent-request
+     'perceive (list :kind "teach" :fields (list :text sentence) :call call)
+     (lambda (result)
+       (funcall stop)
+       (org-agent-teach--finish result taken (= keys num-nonmacro-input-events)))
+     (lambda (failure) (funcall stop) (org-agent-notice (concat "Nothing was taught: " failure)))
+     1800)))
+
+(provide 'org-agent-teach)
+;;; org-agent-teach.el ends here
