@@ -108,8 +108,7 @@
   "Tell the kernel that this change to a skill is the user's own.
 Rights that it adds then need no approval, as they would had it come by sync."
   (org-agent-guard "Saving a skill"
-    (when-let* (((and org-agent-memory-root (not org-agent-applying)
-                      (eq org-agent-link-state 'ready)))
+    (when-let* (((and (not org-agent-applying) (eq org-agent-link-state 'ready)))
                 (skill (org-agent-flymake--skill)))
       ;; This must arrive before the new text does.  If it is late, the skill merely asks.
       (org-agent-link-wait

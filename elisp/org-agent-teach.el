@@ -52,7 +52,7 @@ A window is selected only if ATTENDED: the user has not gone on working."
 
 ;;;###autoload
 (defun org-agent-teach (sentence)
-  "Have a skill drafted from SENTENCE, which tells what it is to do.
+  "Have a skill drafted to do what you say in SENTENCE.
 It waits in the review, with what it would have done to your entries and the
 rights that it asks for.  With no model, open a working template instead."
   (interactive (progn (org-agent-require-kernel)

@@ -126,7 +126,7 @@ def test_a_skill_is_checked_once_and_a_shipped_one_never(start, monkeypatch):
     [
         ("while True:\n    pass", "TimeoutError"),
         ("x = []\nwhile True:\n    x.append('x' * 10**8 + str(len(x)))", "MemoryError"),
-        ("while True:\n    org.count('TODO=\"X\"')", "its queries took more"),
+        ("while True:\n try:\n  org.count('x')\n except Exception:\n  pass", "its queries took"),
         ("return propose(event, org)", "RecursionError"),
         ("answer(open('/etc/hostname').read())", "mine.org:8"),
     ],

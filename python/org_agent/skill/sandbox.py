@@ -44,6 +44,10 @@ class Exposed:
     _wrapper: ClassInstance | None = None
 
 
+class _Spent(BaseException):
+    """No Exception, so that a loop in a skill does not catch it and go on."""
+
+
 class _Meter:
     """The CPU time of a run's queries. Waiting for a model takes none.
 
@@ -58,7 +62,7 @@ class _Meter:
         now = time.thread_time()
         self._last, self._longest = now, max(self._longest, now - self._last)
         if now - self._start - self._longest > QUERY_SECONDS:
-            raise TimeoutError(f"its queries took more than {QUERY_SECONDS:g} s")
+            raise _Spent(f"TimeoutError: its queries took more than {QUERY_SECONDS:g} s")
 
 
 _METER: ContextVar[_Meter | None] = ContextVar("meter", default=None)
@@ -72,7 +76,7 @@ def _metered(value: Any) -> Any:
 
 class _Wrapper(ClassInstance):
     def call_method(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        # Before the work as well as after, since skill code can catch the error and go on.
+        # Before the work as well as after, since skill code can still catch the error and go on.
         return super().call_method(name, _metered(args), kwargs)
 
     def convert_value(self, /, name: str, value: Any) -> Any:
@@ -120,7 +124,7 @@ class Program:
             f"{file}:{line}: {(frame.source_line or '').strip()}"
             for (file, line), frame in zip(places, frames, strict=True)
         ]
-        message = str(error)
+        message = str(error).removeprefix("BaseException: ")
         if "'EntryView' object has no attribute" in message and "key=" in "".join(lines):
             message += "; a key function cannot query, so work out the keys before sorting"
         place = places[-1] if places else self.place(1)
