@@ -15,6 +15,8 @@ from .store import EMACS, process
 
 # A Friday on which the corpus has a week of clocks behind it.
 NOW = datetime(2020, 5, 22, 16, 0)
+# org-agenda-list is stopped after this many CPU seconds, so the ratio is a lower bound.
+PATIENCE = 45
 OTHERS = ("plan-day", "gardener", "scribe")
 
 AGENDA = """
@@ -69,11 +71,13 @@ def ours(skill: str, folder: Path) -> tuple[float, list[str]]:
 def main() -> int:
     with trees.copies(10) as folder:
         report.header()
-        peer, _ = process(EMACS, "-Q", "--batch", "--eval", AGENDA, folder, f"{NOW:%Y-%m-%d}")
+        limited = ("sh", "-c", f'ulimit -t {PATIENCE}; "$@" || test $? -gt 128', "sh", EMACS, "-Q")
+        peer, size = process(*limited, "--batch", "--eval", AGENDA, folder, f"{NOW:%Y-%m-%d}")
+        agenda = "org-agenda-list" if size else "org-agenda-list, stopped"
         seconds, sections = ours("weekly-review", folder)
         if not {"Done", "Where the time went", "Stuck projects"} <= set(sections):
             sys.exit(f"the review has only the sections {sections}")
-        met = report.faster("weekly-review, 10× corpus; one org-agenda-list", seconds, peer, 1)
+        met = report.faster(f"weekly-review, 10× corpus; {agenda}", seconds, peer, 1)
         for skill in OTHERS:
             report.faster(f"{skill}, the same", ours(skill, folder)[0], peer)
     return 0 if met else 1
