@@ -86,7 +86,7 @@ It is called with the file's name and the mark of `org-agent-feed-mark'.")
   (when org-agent-feed--settings (setcar org-agent-feed--settings nil)))
 
 (defun org-agent-feed-note-file (name)
-  "Have the settings looked at if the file NAME has joined a folder of agenda files."
+  "Have the settings looked at if the file NAME is new in an agenda folder."
   (let ((path (org-agent-path name)))
     (when (and (listp org-agenda-files)
                (not (member name (plist-get (org-agent-feed-settings) :agenda_files)))

@@ -17,7 +17,7 @@ _WORTH_SHOWING = 50
 
 class Services:
     def __init__(self, config: Config, store: Store, editor: Editor) -> None:
-        self.embedded = (0, 0)
+        self._percent = 100
         self._config, self._store, self._editor = config, store, editor
         self._lock = threading.RLock()
         self._meaning: Meaning | None = None
@@ -65,6 +65,7 @@ class Services:
                 service.stop()
 
     def _progress(self, done: int, total: int) -> None:
-        before, self.embedded = self.embedded, (done, total)
-        if (total >= _WORTH_SHOWING and done * 100 // total != before[0] * 100 // max(before[1], 1)) or (done == total and before[1] >= _WORTH_SHOWING and before[0] < before[1]):
-            self._editor.progress("embedding", done, total)
+        percent = done * 100 // total if total >= _WORTH_SHOWING else 100
+        if percent != self._percent:
+            self._percent = percent
+            self._editor.progress("embedding", done if percent < 100 else total, total)

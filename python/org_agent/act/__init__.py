@@ -59,6 +59,8 @@ def act(decision: Decision, ticket: Ticket, editor: Editor) -> Outcome:
 
 def describe(decision: Decision, ticket: Ticket) -> dict[str, Any]:
     """A decision as the journal and the review keep it."""
+    private = [decision.private, *(reason.private for reason in decision.reasons)]
+    private += [option.private for option in ticket.options]
     reasons = [str(reason) for reason in decision.reasons] or ["no skill lets it act alone"]
     return {
         "id": ticket.id,
@@ -69,7 +71,7 @@ def describe(decision: Decision, ticket: Ticket) -> dict[str, Any]:
         "verdict": decision.verdict,
         "reasons": reasons,
         "approved": ticket.approved,
-        "private": decision.private or any(x.private for x in (*decision.reasons, *ticket.options)),
+        "private": any(private),
         "derived": decision.author.private,
         "summary": list(decision.summary),
         "plan": decision.plan.to_json(),

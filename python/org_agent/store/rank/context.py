@@ -73,7 +73,7 @@ class Context:
                 if entry is not clues.origin:
                     self._near(entry, _LINKED)
         # Of two lessons in one minute, the later in the notebook is the newer.
-        self._learn(sorted(lessons[::-1], key=lambda it: -it.when.timestamp())[:MOST_LESSONS])
+        self._learn(sorted(lessons, key=lambda it: it.when.timestamp())[::-1][:MOST_LESSONS])
 
     def favourites(self, count: int = 8) -> list[int]:
         """Return places that belong on the shortlist whatever their text."""
