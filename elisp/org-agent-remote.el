@@ -82,6 +82,16 @@
 
 ;;;; The files
 
+(defun org-agent-remote--call (method arguments then &optional seconds)
+  "Call METHOD with ARGUMENTS, and then THEN, or give this connection up.
+SECONDS is as for `org-agent-link-call'."
+  (let ((pulse org-agent-remote--pulse))
+    (org-agent-link-call method arguments then
+                         (lambda (why)
+                           (when (and pulse (eq pulse org-agent-remote--pulse))
+                             (org-agent-link-lost why)))
+                         seconds)))
+
 (defun org-agent-remote--stamp (attributes)
   "Return a word for a file's ATTRIBUTES that is new whenever its text is."
   (format "%s/%s/%s" (format-time-string "%s.%N" (file-attribute-modification-time attributes))
@@ -94,7 +104,8 @@
 
 (defun org-agent-remote--survey ()
   "Return the Org files as (NAME STAMP), and follow the folders that they are in."
-  (let* ((settings (org-agent-feed-settings))
+  (let* ((org-agent-true-folders (make-hash-table :test #'equal))
+         (settings (org-agent-feed-settings))
          (home (org-agent-memory-directory))
          (records (concat "\\`" (regexp-quote home) "memory/\\(?:journal\\|proposals\\|sent\\)/"))
          (named (mapcan (lambda (name) (list name (concat name "_archive")))
@@ -163,7 +174,7 @@
       (org-agent-feed-flush (lambda () (org-agent-remote--supply #'ignore))))))
 
 (defun org-agent-remote--read (name how)
-  "Return the message that tells of the saved file NAME.
+  "Return the message about the saved file NAME.
 HOW is nil after Emacs has saved it, `file' if the kernel needs the text,
 and `outside' if it has been changed by someone else."
   (let ((attributes (and (org-agent-remote--allowed-p name)
@@ -195,29 +206,27 @@ and `outside' if it has been changed by someone else."
 
 (defun org-agent-remote--supply (then &optional sent)
   "Send the setup files that the kernel names, but not those SENT, and call THEN."
-  (org-agent-link-call
+  (org-agent-remote--call
    'setup-files nil
    (lambda (names)
      (if-let* ((new (seq-difference names sent)))
-         (org-agent-link-call
+         (org-agent-remote--call
           'put-setup-files
           (list :files (mapcar (lambda (name) (vector name (org-agent-remote--setup-text name))) new))
-          (lambda (_) (org-agent-remote--supply then (append new sent))) #'ignore)
-       (funcall then)))
-   #'ignore))
+          (lambda (_) (org-agent-remote--supply then (append new sent))))
+       (funcall then)))))
 
 (defun org-agent-remote--offer (files then)
   "Tell the kernel of FILES, send those that it lacks, and call THEN."
   (if (not files)
       (org-agent-feed-flush then)
-    (org-agent-link-call
+    (org-agent-remote--call
      'offer (list :files (seq-take files 200))
      (lambda (wanted)
        (pcase-dolist (`(,name ,stamp) (seq-take files 200))
          (puthash name stamp org-agent-remote--stamps)
          (when (member name wanted) (org-agent-feed-mark name 'file)))
-       (org-agent-remote--offer (nthcdr 200 files) then))
-     #'ignore)))
+       (org-agent-remote--offer (nthcdr 200 files) then)))))
 
 ;;;; The life of a connection
 
@@ -231,15 +240,11 @@ and `outside' if it has been changed by someone else."
   (add-hook 'org-agent-feed-configured-hook #'org-agent-remote--notice)
   (org-agent-remote--offer
    (org-agent-remote--survey)
-   (lambda () (org-agent-remote--supply (lambda () (org-agent-link-call 'loaded nil then #'ignore))))))
+   (lambda () (org-agent-remote--supply (lambda () (org-agent-remote--call 'loaded nil then))))))
 
 (defun org-agent-remote--check ()
   "Notice a link that has been cut without a word."
-  (let ((pulse org-agent-remote--pulse))
-    (org-agent-link-call 'ping nil nil
-                         (lambda (why) (when (and pulse (eq pulse org-agent-remote--pulse))
-                                         (org-agent-link-lost why)))
-                         org-agent-remote-pulse)))
+  (org-agent-remote--call 'ping nil nil org-agent-remote-pulse))
 
 (defun org-agent-remote--end ()
   "Stop following the files and the link."

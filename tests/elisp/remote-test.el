@@ -67,6 +67,20 @@
     ;; A batch Emacs hears of changed files only as it reads input events.
     (mode-until (progn (read-event nil nil 0.05) (equal (remote-lines "new") '(("inbox.org" 2)))))))
 
+(ert-deftest remote-a-first-sending-that-fails-begins-again-and-keeps-secrets-back ()
+  (remote-with-kernel '(("a.org" . "* Bank :crypt:\nPIN 4711\n* Diary :private:\nDear diary\n"))
+    (let* (failed sent
+           (fail (lambda (call method arguments &rest rest)
+                   (push (or (plist-get arguments :text) "") sent)
+                   (when (and (eq method 'offer) (not failed))
+                     (setq failed t arguments '(:files 0)))
+                   (apply call method arguments rest))))
+      (advice-add 'org-agent-link-call :around fail)
+      (unwind-protect (progn (org-agent-mode 1) (mode-until (eq org-agent-link-state 'ready)))
+        (advice-remove 'org-agent-link-call fail))
+      (should failed)
+      (should (member "* Bank :crypt:\n\n* Diary :private:\nDear diary\n" sent)))))
+
 (ert-deftest remote-another-token-is-refused-for-good ()
   (remote-with-kernel nil
     (org-agent-home-write-file (expand-file-name "token" org-agent-home) (make-string 30 ?x))
