@@ -34,6 +34,25 @@ def measure(function: str, tree: Path) -> tuple[float, float]:
     return ours, peer
 
 
+def peak_megabytes(tree: Path) -> float:
+    """A whole kernel that has learnt the tree and answered from it; its largest process."""
+    with tempfile.TemporaryDirectory(prefix="org-agent-bench-") as scratch:
+        settings = {"ORG_AGENT_HOME": scratch, "XDG_CACHE_HOME": scratch}
+        kernel = subprocess.Popen(
+            [sys.executable, "-m", "org_agent", "suggest", "--dir", tree],
+            env={**os.environ, **settings, "ORG_AGENT_EMBEDDING_MODEL": "none"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+        )
+        assert kernel.stdin
+        with kernel.stdin:
+            kernel.stdin.write(b"Try magit for reviews\n" * 20)
+        _, status, usage = os.wait4(kernel.pid, 0)
+    if status:
+        sys.exit("The kernel failed.")
+    return usage.ru_maxrss / 1024
+
+
 def main() -> bool:
     trees.corpus()
     report.header()
@@ -43,6 +62,8 @@ def main() -> bool:
         met = [report.faster("An edit in 1 MB, until the store has it", *times, 20)]
     for count, size in ((1, "the corpus"), (10, "ten times the corpus")):
         with trees.copies(count) as tree:
+            work = f"The kernel's peak memory, {size}"
+            met.append(report.at_most(work, peak_megabytes(tree), 300, "MB"))
             times = measure("bench-query", tree)
             met.append(report.faster(f"A query from Emacs and back, {size}", *times, 20))
     return all(met)

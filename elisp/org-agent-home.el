@@ -69,7 +69,7 @@ PROCESS is what `org-agent-home-process' gave there."
       (< (float-time (time-since (file-attribute-modification-time attributes)))
          org-agent-home--foreign-lease))))
 
-(defun org-agent-home--try-lock (lock)
+(defun org-agent-home-try-lock (lock)
   "Take LOCK and return non-nil, unless a live process has it."
   (condition-case nil
       (progn (make-symbolic-link (org-agent-home-process) lock) t)
@@ -80,11 +80,11 @@ PROCESS is what `org-agent-home-process' gave there."
            (breaking (concat lock "+")))
        (when (and holder
                   (not (org-agent-home--held-p lock holder))
-                  (org-agent-home--try-lock breaking))
+                  (org-agent-home-try-lock breaking))
          (unwind-protect
              (when (equal holder (file-symlink-p lock)) (delete-file lock))
            (delete-file breaking))
-         (org-agent-home--try-lock lock))))))
+         (org-agent-home-try-lock lock))))))
 
 (defun org-agent-home-make-directory (directory)
   "Make DIRECTORY and its parents, for their owner alone."
@@ -100,7 +100,7 @@ PROCESS is what `org-agent-home-process' gave there."
       (org-agent-home-make-directory org-agent-home)
       (unwind-protect
           (progn
-            (while (not (org-agent-home--try-lock lock))
+            (while (not (org-agent-home-try-lock lock))
               (when (> (float-time) deadline)
                 (signal 'org-agent-home-busy
                         (list (format "%s is held by %s; try again when that Emacs is done"

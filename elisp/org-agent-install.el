@@ -295,7 +295,7 @@ Without UV it must have pip too."
   (add-hook 'kill-emacs-hook #'org-agent-install--end)
   (let* ((uv (org-agent-install--find "uv"))
          (fill (apply-partially #'org-agent-install--fill uv (org-agent-install--source))))
-    (cond ((not (org-agent-home--try-lock (org-agent-install--lock)))
+    (cond ((not (org-agent-home-try-lock (org-agent-install--lock)))
            (org-agent-install--advance "waiting for another Emacs")
            (setq org-agent-install--work (run-at-time 1 nil #'org-agent-install--build afresh t)))
           ((and waited (let ((org-agent-install-progress nil))

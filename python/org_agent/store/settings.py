@@ -18,6 +18,7 @@ from .regexp import RegexpError, emacs_regexp
 HOME = "home:"
 HOME_FOLDERS = ("memory", "skills")
 _RECORDS = tuple(f"{HOME}memory/{folder}/" for folder in ("journal", "proposals", "sent"))
+_LONGEST_NAME = 4096
 _SUFFIXES = (".org", ".org_archive")
 UNFIT = re.compile(r"[\0-\x1f\ud800-\udfff]")
 # Syncthing, Dropbox, Nextcloud and ownCloud, Seafile.
@@ -161,6 +162,8 @@ class OrgSettings(Dialect):
 
     def reads(self, name: str) -> bool:
         """Whether the file `name` belongs in the store."""
+        if len(name) > _LONGEST_NAME:
+            return False
         lower = name.lower()
         if lower.endswith(".gpg") or lower.startswith(_RECORDS) or UNFIT.search(name):
             return False
