@@ -86,6 +86,21 @@ A function may start one, or signal a `user-error' that says why not.")
 
 ;;;; Calls
 
+(defun org-agent-link--deadline (seconds function &rest arguments)
+  "Return a timer to call FUNCTION with ARGUMENTS after SECONDS.
+If it fires late, Emacs was busy or asleep and has not been listening, so the
+kernel gets some more time."
+  (let ((timer (timer-create)))
+    (cl-flet ((arm (delay)
+                (timer-set-time timer (time-add nil delay))
+                (timer-activate timer)))
+      (timer-set-function timer (lambda ()
+                                  (if (> (timer-until timer nil) 1)
+                                      (arm (min seconds 15))
+                                    (apply function arguments))))
+      (arm seconds))
+    timer))
+
 (defmacro org-agent-link--printing (&rest body)
   "Run BODY, which sends, whatever the user's settings for printing."
   `(let ((print-circle nil) (print-gensym nil) (print-integers-as-characters nil)
@@ -115,8 +130,9 @@ SECONDS, by default a minute."
       (if (not (epc:live-p org-agent-link--manager))
           (funcall fail "the kernel is not running")
         (push fail org-agent-link--calls)
-        (setq timer (run-at-time (or seconds org-agent-link--patience) nil
-                                 fail (format "the kernel did not answer %s in time" method)))
+        (setq timer (org-agent-link--deadline
+                     (or seconds org-agent-link--patience)
+                     fail (format "the kernel did not answer %s in time" method)))
         (condition-case failure
             (deferred:error
              (deferred:nextc
@@ -242,9 +258,9 @@ PREPARE is then called with a function, to call when the kernel is ready."
   "Start the kernel, or the connection to it."
   (let ((remote org-agent-kernel-address))
     (setq org-agent-link--output ""
-          org-agent-link--timer (run-at-time (if remote 10 org-agent-link--patience) nil
-                                             #'org-agent-link-lost "it did not get ready"
-                                             (not remote)))
+          org-agent-link--timer (org-agent-link--deadline
+                                 (if remote 10 org-agent-link--patience)
+                                 #'org-agent-link-lost "it did not get ready" (not remote)))
     (unless (eq org-agent-link-state 'away) (org-agent-link--set-state 'starting))
     (condition-case failure
         (setq org-agent-link--process (if (and remote (require 'org-agent-remote))

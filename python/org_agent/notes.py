@@ -30,6 +30,9 @@ REJECTED = "rejected-plans"
 _MOST_LESSONS = 500
 # Where each lesson's place is, which holds for as long as its document does.
 _lines: WeakKeyDictionary[Document, dict[str, int | None]] = WeakKeyDictionary()
+# Likewise the lessons themselves: each one's line, text, place, whether it was chosen, and time.
+_Written = tuple[int, str, str, bool, datetime]
+_written: WeakKeyDictionary[Document, list[_Written]] = WeakKeyDictionary()
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
 
@@ -121,15 +124,31 @@ def _place(text: str, snapshot: Snapshot) -> Entry | None:
     return None if (line := lines[text]) is None else document.at(line)
 
 
+def _read_lessons(document: Document) -> list[_Written]:
+    if document not in _written:
+        _written[document] = [
+            (
+                note.line,
+                f"{note.title}\n{note.body}".strip(),
+                note.properties.get("PLACE", ""),
+                note.properties.get("CHOSEN") == "yes",
+                datetime.combine(stamp.date, stamp.time or datetime.min.time()),
+            )
+            for note in document.root.children[-_MOST_LESSONS:]
+            if (stamp := Timestamp.parse(note.properties.get("TIME")))
+        ]
+    return _written[document]
+
+
 def lessons(snapshot: Snapshot, visible: Callable[[Entry], bool]) -> "list[Lesson]":
     """The latest lessons whose places still exist."""
     from org_agent.store.rank import Lesson
 
-    found: list[Lesson] = []
-    for note in filter(visible, read(snapshot, LESSONS)[-_MOST_LESSONS:]):
-        stamp = Timestamp.parse(note.properties.get("TIME"))
-        if stamp and (place := _place(note.properties.get("PLACE", ""), snapshot)):
-            when = datetime.combine(stamp.date, stamp.time or datetime.min.time())
-            good = note.properties.get("CHOSEN") == "yes"
-            found.append(Lesson(f"{note.title}\n{note.body}".strip(), place, good, when))
-    return found
+    if (document := snapshot.documents.get(file(LESSONS))) is None:
+        return []
+    notes = {note.line: note for note in document.root.children[-_MOST_LESSONS:]}
+    return [
+        Lesson(text, place, good, when)
+        for line, text, target, good, when in _read_lessons(document)
+        if visible(notes[line]) and (place := _place(target, snapshot))
+    ]

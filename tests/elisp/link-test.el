@@ -116,6 +116,16 @@ def propose(event, org):
     (setq org-agent-kernel-command '("no-such-program"))
     (should (string-match-p "no-such-program" (link-warnings (org-agent-restart))))))
 
+(ert-deftest link-a-busy-emacs-does-not-blame-the-kernel ()
+  (let* ((fired nil)
+         (timer (org-agent-link--deadline 100 (lambda () (setq fired t)))))
+    (timer-set-time timer (time-subtract nil 30))
+    (timer-event-handler timer)
+    (should (and (not fired) (memq timer timer-list)))
+    (timer-set-time timer (time-add nil 30))
+    (timer-event-handler timer)
+    (should (and fired (not (memq timer timer-list))))))
+
 (ert-deftest link-another-version-is-refused ()
   (mode-with-tree nil
     (let ((org-agent-link-protocol 99))
