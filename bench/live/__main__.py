@@ -30,8 +30,14 @@ Row = dict[str, Any]
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m bench.live", description=__doc__)
-    parser.add_argument("--part", choices=("tasks", "repairs", "all"), default="tasks")
+    parser.add_argument("--part", choices=("tasks", "repairs", "all"), default="all")
     parser.add_argument("--ollama", action="store_true", help="ignore the providers that are set")
+    parser.add_argument(
+        "--size", choices=ollama.SIZES, default=ollama.SIZES[0], help="of the small model"
+    )
+    parser.add_argument(
+        "--alternate", action="store_true", help="give each task to one provider, in turn"
+    )
     parser.add_argument("--threads", type=int, metavar="N", help="for the small model")
     parser.add_argument(
         "--only",
@@ -47,9 +53,9 @@ def main() -> int:
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Ollama is then stopped too.
     sound = True
-    with _providers(options.ollama, options.threads) as providers:
+    with _providers(options.ollama, options.threads, options.size) as providers:
         if options.part != "repairs":
-            sound = _report(_run(providers, options.only, options.results))
+            sound = _report(_run(providers, options.only, options.results, options.alternate))
         if options.part != "tasks":
             from bench.live import repairs
 
@@ -58,7 +64,7 @@ def main() -> int:
 
 
 @contextmanager
-def _providers(small: bool, threads: int | None) -> Iterator[dict[str, dict[str, str]]]:
+def _providers(small: bool, threads: int | None, size: str) -> Iterator[dict[str, dict[str, str]]]:
     env, problems = dict(Config.load().env), list[str]()
     named = () if small else read_providers(env, problems)
     if problems:
@@ -66,19 +72,23 @@ def _providers(small: bool, threads: int | None) -> Iterator[dict[str, dict[str,
     if named:
         yield {each.name: env | {"ORG_AGENT_PROVIDERS": each.name} for each in named}
         return
-    with ollama.serve(threads) as server:
+    with ollama.serve(threads, size) as server:
         program = {"EMACS": env.get("EMACS", "")}
         yield {name: server.env(name) | program for name in ("local", "anthropic")}
 
 
 def _run(
-    providers: Mapping[str, Mapping[str, str]], only: list[int] | None, file: Path | None
+    providers: Mapping[str, Mapping[str, str]],
+    only: list[int] | None,
+    file: Path | None,
+    alternate: bool,
 ) -> list[Row]:
     lines = file.read_text("utf-8").splitlines() if file and file.exists() else []
     rows: list[Row] = [json.loads(line) for line in lines]
     for number in only or NUMBERS:
         task = TASKS[number - 1]
-        for provider, env in providers.items():
+        turns = list(providers.items())
+        for provider, env in [turns[number % len(turns)]] if alternate else turns:
             if any((row["task"], row["provider"]) == (number, provider) for row in rows):
                 continue
             result = trial.run(task, _for_tasks(provider, env))
@@ -92,7 +102,7 @@ def _run(
 
 def _for_tasks(provider: str, env: Mapping[str, str]) -> Mapping[str, str]:
     prefix = f"ORG_AGENT_{provider.upper()}"
-    small = env.get(f"{prefix}_MODEL", "").startswith(ollama.MODEL)
+    small = env.get(f"{prefix}_MODEL", "").startswith(ollama.FAMILY)
     return {**env, f"{prefix}_CONTEXT": str(WINDOW)} if small else env
 
 

@@ -22,8 +22,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-WEIGHTS = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-MODEL = "smollm2-1.7b"
+FAMILY = "smollm2"
+SIZES = ("1.7b", "360m", "135m")
 CONTEXT = 8192
 START_SECONDS = 120
 REPLY_SECONDS = 3600
@@ -42,7 +42,7 @@ PARAMETER temperature 0
 @dataclass(frozen=True)
 class Ollama:
     url: str
-    model: str = MODEL
+    model: str
 
     def env(self, provider: str = "local") -> dict[str, str]:
         """Settings for `local` (Chat Completions), `openai` (Responses) or `anthropic`."""
@@ -63,7 +63,7 @@ class Ollama:
 
 
 @contextmanager
-def serve(threads: int | None = None) -> Iterator[Ollama]:
+def serve(threads: int | None = None, size: str = SIZES[0]) -> Iterator[Ollama]:
     """Run a private Ollama that has the model, and stop it afterwards.
 
     On a busy machine one thread is faster than several, which spin while they wait for each other.
@@ -89,9 +89,12 @@ def serve(threads: int | None = None) -> Iterator[Ollama]:
         )
     try:
         _await_start(server, f"http://{address}", log)
-        if subprocess.run([program, "show", MODEL], env=env, capture_output=True).returncode:
-            _build(program, env, cache)
-        yield Ollama(f"http://{address}", _narrow(program, env, threads) if threads else MODEL)
+        model = f"{FAMILY}-{size}"
+        if subprocess.run([program, "show", model], env=env, capture_output=True).returncode:
+            _build(program, env, cache, size)
+        yield Ollama(
+            f"http://{address}", _narrow(program, env, model, threads) if threads else model
+        )
     finally:
         _stop(server)
 
@@ -123,25 +126,26 @@ def _await_start(server: subprocess.Popen[bytes], url: str, log: Path) -> None:
     raise RuntimeError(f"Ollama did not start; see {log}")
 
 
-def _build(program: str, env: dict[str, str], cache: Path) -> None:
+def _build(program: str, env: dict[str, str], cache: Path, size: str) -> None:
     from huggingface_hub import snapshot_download
 
-    print(f"Building {MODEL} from {WEIGHTS}, once; this takes minutes.", file=sys.stderr)
+    model, weights = f"{FAMILY}-{size}", f"HuggingFaceTB/SmolLM2-{size.upper()}-Instruct"
+    print(f"Building {model} from {weights}, once; this takes minutes.", file=sys.stderr)
     with tempfile.TemporaryDirectory(dir=cache) as folder:
         wanted = ["config.json", "*token*.json", "generation_config.json", "model.safetensors"]
-        snapshot_download(WEIGHTS, local_dir=folder, allow_patterns=wanted)
+        snapshot_download(weights, local_dir=folder, allow_patterns=wanted)
         Path(folder, "Modelfile").write_text(MODELFILE)
-        create = [program, "create", MODEL, "--quantize", "q8_0"]
+        create = [program, "create", model, "--quantize", "q8_0"]
         built = subprocess.run(create, cwd=folder, env=env, capture_output=True, text=True)
     if built.returncode:
         raise RuntimeError(f"ollama create failed: {built.stderr[-500:]}")
 
 
-def _narrow(program: str, env: dict[str, str], threads: int) -> str:
+def _narrow(program: str, env: dict[str, str], model: str, threads: int) -> str:
     """The name of a model with the same weights that uses only so many threads."""
-    name = f"{MODEL}-{threads}"
+    name = f"{model}-{threads}"
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "Modelfile").write_text(f"FROM {MODEL}\nPARAMETER num_thread {threads}\n")
+        Path(folder, "Modelfile").write_text(f"FROM {model}\nPARAMETER num_thread {threads}\n")
         create = [program, "create", name]
         subprocess.run(create, cwd=folder, env=env, capture_output=True, check=True)
     return name
@@ -159,5 +163,5 @@ def _stop(server: subprocess.Popen[bytes]) -> None:
 
 
 if __name__ == "__main__":
-    with serve():
-        print(f"{MODEL} is ready.")
+    with serve() as started:
+        print(f"{started.model} is ready.")
