@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from org_agent.act import Outcome
 
-MOST_SIGNALS = 500
-
 
 class Chain:
     """Whoever sent the first signal can wait for the chain, cancel it and read what came of it.
@@ -29,19 +27,12 @@ class Chain:
         self.nested = False
         self._changed = threading.Condition()
         self._pending = 0
-        self._signals = 0
 
     def branch(self) -> "Chain":
         """A chain for work that a run in this one will wait for."""
         branch = Chain(progress=self.progress)
         branch.cancelled, branch.nested = self.cancelled, True
         return branch
-
-    def admit(self) -> bool:
-        """Count a signal, and say whether the chain may go on."""
-        with self._changed:
-            self._signals += 1
-            return self._signals <= MOST_SIGNALS and not self.cancelled.is_set()
 
     def begin(self) -> None:
         with self._changed:

@@ -117,6 +117,8 @@ def _skills(kernel: "Kernel") -> Iterator[Finding]:
         yield Finding("Skills", "fault", f"the sandbox does not run: {error}", REINSTALL)
         return
     kernel.snapshot()
+    from org_agent.skill.library import Unapproved  # The doctor must load where this does not.
+
     library = kernel.library
     own = sum(not each.shipped for each in library.skills.values())
     text = f"{len(library.skills)} loaded, {own} of them yours"
@@ -130,7 +132,10 @@ def _skills(kernel: "Kernel") -> Iterator[Finding]:
             meanwhile = "it holds rules, so every plan is denied"
         else:
             meanwhile = "its last good version runs" if name in library.skills else "it is off"
-        remedy = f"Mend that line or remove the file; until then {meanwhile}."
+        mend = "Mend that line or remove the file"
+        if isinstance(failure, Unapproved):
+            mend = "Grant its rights with a in M-x org-agent-skills"
+        remedy = f"{mend}; until then {meanwhile}."
         yield Finding("Skills", "fault", str(failure), remedy)
     for name, loaded in sorted(library.skills.items()):
         try:

@@ -8,11 +8,12 @@ from collections import Counter
 from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
-from org_agent.chain import MOST_SIGNALS, Chain
+from org_agent.chain import Chain
 from org_agent.signals import MOST_HOPS, Signal
 from org_agent.skill.loaded import Loaded
 from org_agent.skill.source import Handler, SkillError
 
+MOST_SIGNALS = 500
 MOST_STRIKES = 5
 # Running into a limit costs everyone seconds, so it counts double.
 _COSTLY = ("TimeoutError", "MemoryError")
