@@ -57,6 +57,15 @@
            (list :text (buffer-substring-no-properties (point-min) (point-max))
                  :digest (org-agent-digest))))))
 
+(defun org-agent-batch--settings ()
+  "Return the settings, with every file in the Org directory as an agenda file."
+  (let ((org-agenda-files
+         (directory-files-recursively
+          org-directory "\\`[^.].*\\.org\\'" nil
+          (lambda (folder) (and (file-readable-p folder)
+                                (not (string-prefix-p "." (file-name-nondirectory folder))))))))
+    (org-agent-settings)))
+
 (defun org-agent-batch--undo ()
   "Take back the last plan, and return the result with the plan's record."
   (let* ((record nil)
@@ -69,7 +78,7 @@
   "Answer the command line until it closes standard input."
   (org-agent-batch--configure
    (json-parse-string (getenv "ORG_AGENT_BATCH") :object-type 'plist :null-object nil))
-  (let ((org-agent-methods `((settings . ,(lambda (_) (org-agent-settings)))
+  (let ((org-agent-methods `((settings . ,(lambda (_) (org-agent-batch--settings)))
                              (recover . ,(lambda (_) (org-agent-recover)))
                              (undo . ,(lambda (_) (org-agent-batch--undo)))
                              (text . org-agent-batch--text)

@@ -95,6 +95,13 @@ def test_suggest_answers_each_line_and_changes_nothing(tree):
     assert read_tree(tree) == {"p.org": PROJECTS.encode()}
 
 
+def test_the_users_refile_targets_apply_to_the_directory(tree, tmp_path):
+    init = tmp_path / "init.el"
+    init.write_text("(setq org-refile-targets '((org-agenda-files :maxlevel . 1)))")
+    done = command("suggest", "--dir", tree, "--init", init, "--json", stdin='{"text": "brake"}')
+    assert {target["line"] for target in json.loads(done.stdout)["targets"]} == {0, 1, 4}
+
+
 def test_search_prints_file_line_and_title(tree):
     assert command("search", "--dir", tree, "apple").stdout == "p.org:5: Prune the apple tree\n"
 

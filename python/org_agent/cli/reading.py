@@ -2,6 +2,7 @@
 
 import json
 import sys
+import threading
 from argparse import Namespace
 from datetime import datetime
 from typing import Any
@@ -11,6 +12,9 @@ from org_agent.cli.index import run as run_index
 from org_agent.cli.tree import open_kernel, open_tree
 from org_agent.services import Services
 from org_agent.signals import Signal
+
+# How long a search embeds before it answers. The next one goes on from there.
+EMBEDDING_SECONDS = 15
 
 
 def index(options: Namespace) -> int:
@@ -22,12 +26,16 @@ def search(options: Namespace) -> int:
     with open_tree(options) as tree:
         tree.feeder.load()
         services = Services(tree.config, tree.store, tree.emacs)
+        embedding = threading.Thread(target=services.meaning.wait, daemon=True)
+        embedding.start()
         try:
-            services.meaning.start()
-            services.meaning.wait()
+            embedding.join(EMBEDDING_SECONDS)
+            if embedding.is_alive():
+                tree.emacs.notify("not all is embedded yet, so some is found by its words alone")
             found = services.meaning.search(" ".join(options.words), options.limit)
         finally:
             services.stop()
+            embedding.join(5)  # The model must not be running as Python shuts down.
     for entry, _ in found:
         print(f"{entry.file}:{max(entry.line, 1)}: {entry.title}")
     return DONE
