@@ -242,7 +242,7 @@ PREPARE is then called with a function, to call when the kernel is ready."
           (error (org-agent-link-lost (error-message-string failure) t)))))))
 
 (defun org-agent-link--child-command ()
-  "Return the command that runs a kernel for this Emacs."
+  "Return the command of a kernel that is a child of this Emacs."
   (append (org-agent-link-command) '("serve" "--child")))
 
 (defun org-agent-link--child ()
