@@ -22,7 +22,8 @@ demo: system $(VENV)
 	@scripts/demo
 
 test: system-dev $(VENV) $(LINT)
-	$(BIN)/pytest -n 2
+# Many tests wait for an Emacs or a kernel, so three workers keep two cores busy.
+	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: lint-python lint-elisp
 
