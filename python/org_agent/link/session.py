@@ -3,8 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from org_agent import __version__
@@ -92,6 +92,18 @@ class Session:
             return METHODS[name](self, arguments)
         except PlanError as error:
             raise Refused(str(error)) from None
+
+    @contextmanager
+    def chain_for(self, call: str) -> Iterator[Chain]:
+        """A chain whose progress Emacs is told, and which it can cancel by the call's id."""
+        chain = Chain(
+            progress=lambda text: self.peer.tell("progress", {"call": call, "work": text})
+        )
+        self.chains[call] = chain
+        try:
+            yield chain
+        finally:
+            self.chains.pop(call, None)
 
     def close(self) -> None:
         self.closing.close()

@@ -1,6 +1,5 @@
 """Try a skill on a tree of its own: no Emacs, no model, and nothing is changed."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -23,7 +22,7 @@ from org_agent.skill.source import SkillError, Test
 from org_agent.skill.stage import Run, Stage, no_models
 from org_agent.skill.typecheck import typecheck
 from org_agent.store import OrgSettings, Store
-from org_agent.think.run import Means
+from org_agent.think.run import Means, digest
 
 _MOST_REMEMBERED = 1_000
 _NOW = "2031-03-05T09:00"
@@ -47,7 +46,7 @@ class Checker:
             raise fault.with_traceback(None)
 
     def _check(self, loaded: Loaded) -> SkillError | None:
-        mark = self._folder and self._folder / _digest(loaded.skill.filename)
+        mark = self._folder and self._folder / digest(loaded.skill.filename)
         passed = f"{__version__} {loaded.digest}".encode()
         with suppress(OSError):
             if mark and mark.read_bytes() == passed:
@@ -64,17 +63,13 @@ class Checker:
         return None
 
 
-def _digest(text: object) -> str:
-    return hashlib.sha1(str(text).encode()).hexdigest()[:16]
-
-
 def check(loaded: Loaded, sandbox: Sandbox) -> int:
     """Type-check the skill and run its tests; return how many there are, or raise SkillError."""
     skill = loaded.skill
     programs = [loaded.program(handler) for handler in skill.handlers] or [Program(loaded.shared)]
     for program in (program for program in programs if program.code.strip()):
         typecheck(sandbox, program)
-        names = {"settings": loaded.settings({}), "digest": _digest}
+        names = {"settings": loaded.settings({}), "digest": digest}
         sandbox.run(program, "None", names, datetime.now())
     for connector in skill.connectors:
         try:
@@ -106,7 +101,7 @@ def _run_test(loaded: Loaded, test: Test, sandbox: Sandbox) -> None:
         "configure": trial.configure,
         "org": OrgView(trial.sight, trial.services, now),
         "settings": loaded.settings({}),
-        "digest": _digest,
+        "digest": digest,
     }
     try:
         sandbox.run(Program([*loaded.shared, *code]), "None", names, now)

@@ -80,6 +80,11 @@ def _words(value: Any, signal: Signal, sight: Sight) -> Any:
     return sight.text(value, signal.entry or sight.snapshot.scan("signal.org", "").root)
 
 
+def digest(text: object) -> str:
+    """The skills' `digest`, in a run and in a test alike."""
+    return hashlib.sha1(str(text).encode()).hexdigest()[:16]
+
+
 def reach(job: Job, means: Means, choice: Choice | None = None) -> Reach:
     """Which providers the run may use. It is settled before any data enters the skill.
 
@@ -144,7 +149,7 @@ def think(job: Job, snapshot: Snapshot, means: Means, chain: Chain, now: datetim
             "progress": lambda text: chain.progress(str(text)),
             "settings": job.loaded.settings(means.env),
             "model": model,
-            "digest": lambda text: hashlib.sha1(str(text).encode()).hexdigest()[:16],
+            "digest": digest,
             "_event": EventView(signal, sight),
             "_org": org,
         }

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from org_agent.chain import Chain
 from org_agent.link.server import Refused
 from org_agent.link.session import Arguments, Session, method
 from org_agent.think.asking import ask
@@ -13,16 +12,13 @@ _NEVER_SENT = ("home:memory/usage/",)
 
 @method
 def _ask(session: Session, arguments: Arguments) -> dict[str, Any]:
-    call = arguments["call"]
-    chain = Chain(progress=lambda text: session.peer.tell("progress", {"call": call, "work": text}))
-    session.chains[call] = chain
     question, history = arguments["question"], arguments.get("history") or ()
     try:
-        return ask(session.kernel, question, history, chain, private=bool(arguments.get("private")))
+        with session.chain_for(arguments["call"]) as chain:
+            private = bool(arguments.get("private"))
+            return ask(session.kernel, question, history, chain, private=private)
     except ValueError as error:
         raise Refused(str(error)) from None
-    finally:
-        session.chains.pop(call, None)
 
 
 @method

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from org_agent.chain import Chain
 from org_agent.link.session import Arguments, Session, method
 from org_agent.perceive.events import read_event
 
@@ -13,12 +12,8 @@ def _perceive(session: Session, arguments: Arguments) -> dict[str, Any]:
     signal = read_event(arguments, kernel.snapshot(), kernel.clock())
     if signal is None:
         return {"lost": True}
-    chain = Chain(progress=lambda text: session.peer.tell("progress", {"call": call, "work": text}))
-    session.chains[call] = chain
-    try:
+    with session.chain_for(call) as chain:
         kernel.send(signal, chain).wait()
-    finally:
-        session.chains.pop(call, None)
     outcomes = [
         {"status": each.status, "summary": each.decision.summary, "reasons": each.reasons}
         for each in chain.outcomes
