@@ -31,6 +31,7 @@ lint-python: system-dev $(VENV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 lint-elisp: system-dev
 	$(BATCH) -l scripts/lint.el -f org-agent-lint elisp

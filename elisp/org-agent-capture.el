@@ -92,7 +92,8 @@ What came from a private entry is private."
               (list :marker marker :sent nil :entry nil
                     :secret (org-with-point-at marker
                               (org-agent-outline-secret-p (org-agent-capture--lineage)))
-                    :event (list :kind "capture" :time (float-time) :private (and private t)
+                    :event (list :kind "capture" :time (format-time-string "%FT%T")
+                                 :private (and private t)
                                  :fields
                                  (list :type (symbol-name type)
                                        :text (org-with-wide-buffer

@@ -62,9 +62,10 @@ It is called with the file's name and the mark of `org-agent-feed-mark'.")
   (nth 2 org-agent-feed--settings))
 
 (defun org-agent-feed--values ()
-  "Return a copy of the values of `org-agent-feed--watched'."
-  (copy-tree (mapcar (lambda (symbol) (and (boundp symbol) (default-value symbol)))
-                     org-agent-feed--watched)))
+  "Return the time zone, and a copy of the values of `org-agent-feed--watched'."
+  (cons (current-time-zone)
+        (copy-tree (mapcar (lambda (symbol) (and (boundp symbol) (default-value symbol)))
+                           org-agent-feed--watched))))
 
 (defun org-agent-feed-greeting ()
   "Return what a new kernel is told, and forget what the last one had."

@@ -10,6 +10,7 @@
 
 (require 'cl-lib)
 (require 'org-agent-core)
+(require 'org-agent-home)
 
 (defun org-agent-settings--value (symbol &optional fallback)
   "Return the global value of SYMBOL, or FALLBACK while it has none."
@@ -230,7 +231,10 @@ go to, which stand in for the current buffer."
              :refile_targets rules
              :private_tags (org-agent-settings--strings org-agent-private-tags)
              :private_paths (org-agent-settings--private-paths)
-             :skill_settings (mapcar #'org-agent-settings--skill org-agent-skill-settings))
+             :skill_settings (mapcar #'org-agent-settings--skill org-agent-skill-settings)
+             :host (org-agent-host)
+             :user_directory (file-truename "~")
+             :utc_offset (car (current-time-zone)))
        (org-agent-settings--dialect)
        (org-agent-settings--behavior)))))
 

@@ -7,9 +7,9 @@ from datetime import timedelta
 
 import pytest
 
-from org_agent import review
 from org_agent.act import Ticket, describe
 from org_agent.chain import Chain
+from org_agent.commands import review
 from org_agent.decide import Author
 from org_agent.plans import read_plan
 from org_agent.signals import Signal

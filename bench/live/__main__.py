@@ -19,7 +19,7 @@ from bench.live import ollama, trial
 from bench.live.tasks import TASKS
 
 from org_agent.config import Config
-from org_agent.think.providers import read_providers
+from org_agent.providers.settings import read_providers
 
 # The small model may repeat itself until a reply's limit, which is a quarter of the window.
 WINDOW = 2048

@@ -13,13 +13,14 @@ from pathlib import Path
 from bench.live.tasks import GUARDED, NOW, TREE, Task
 
 from org_agent.chain import Chain
+from org_agent.commands.asking import ask
 from org_agent.config import Config
 from org_agent.link.batch import BatchEmacs
 from org_agent.loop import Kernel
+from org_agent.perceive import Job
 from org_agent.signals import Signal
 from org_agent.store import DiskFeeder, Entry, OrgSettings, Store
-from org_agent.think.asking import ask
-from org_agent.think.run import Job, Thought
+from org_agent.think.run import Thought
 
 RESULTS = ("right", "wrong", "denied", "failed")
 

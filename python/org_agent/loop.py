@@ -12,33 +12,32 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from org_agent import notes
 from org_agent.act import Outcome, Ticket, act, plan_key
 from org_agent.chain import Chain
 from org_agent.config import Config, shipped
 from org_agent.decide import Author, Decision, decide
 from org_agent.editor import Editor, EditorError
 from org_agent.lanes import Lanes
-from org_agent.perceive import perceive
+from org_agent.perceive import Job, perceive
 from org_agent.plans import Plan
-from org_agent.services import Services
 from org_agent.signals import KINDS, MOST_HOPS, Signal, Value, new_id
-from org_agent.skill import soul
+from org_agent.skill import notes, soul
 from org_agent.skill.approvals import Approvals
 from org_agent.skill.effects import Effects, Proposal
 from org_agent.skill.health import Health
-from org_agent.skill.inspection import Inspector
 from org_agent.skill.library import Library
-from org_agent.skill.mending import Mending, has_standing_approval
 from org_agent.skill.rules import SkillRules
 from org_agent.skill.sandbox import Sandbox
+from org_agent.skill.services import Services
 from org_agent.skill.source import SkillError
-from org_agent.skill.stage import Stage
-from org_agent.skill.trial import Checker
-from org_agent.skill.workshop import Workshop
 from org_agent.store import Entry, Snapshot, Store
 from org_agent.think.means import gather_means
-from org_agent.think.run import Job, Thought, reach, think
+from org_agent.think.run import Thought, reach, think
+from org_agent.workshop.inspection import Inspector
+from org_agent.workshop.mending import Mending, has_standing_approval
+from org_agent.workshop.stage import Stage
+from org_agent.workshop.tools import Workshop
+from org_agent.workshop.trial import Checker
 
 # How often a plan is decided again because Emacs had newer text than the store.
 MOST_DECISIONS = 4
@@ -59,9 +58,10 @@ class Kernel:
         *,
         attended: bool = False,
         skills: Path | None = None,
-        clock: Callable[[], datetime] = datetime.now,
+        clock: Callable[[], datetime] | None = None,
     ) -> None:
-        self.config, self.store, self.editor, self.clock = config, store, editor, clock
+        self.config, self.store, self.editor = config, store, editor
+        self.clock = clock or (lambda: store.settings.now())
         self.services = Services(config, store, editor)
         self.sandbox = Sandbox()
         check, approvals = Checker(self.sandbox, config.cache), Approvals(config.home)

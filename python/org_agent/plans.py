@@ -6,7 +6,8 @@ sees and the table in the manual all come from them.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from datetime import date, time
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -24,6 +25,8 @@ from org_agent.spelling import did_you_mean
 
 MOST_EDITS = 2_000
 MOST_CHARACTERS = 500_000
+# Who stands for the skill in the user's own plans, and in the one that logs a routine's run.
+USER, ROUTINE = "you", "routine"
 
 DATE = re.compile(
     r"(?P<day>\d{4}-\d\d-\d\d)"
@@ -255,6 +258,16 @@ class Plan(_Value):
 
     def to_json(self) -> str:
         return self.model_dump_json(exclude_defaults=True)
+
+
+@dataclass(frozen=True)
+class Option:
+    """Another place that the user may choose for a proposal's refile."""
+
+    place: Mapping[str, Any]
+    label: str
+    why: str = ""
+    private: bool = False
 
 
 def read_plan(value: object) -> Plan:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from org_agent import review
+from org_agent.commands import review
 from org_agent.skill.queries import OrgView
 from support.agent import PROJECTS, running
 

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from org_agent import review
+from org_agent.commands import review
 from org_agent.routines import template
 from support.routines import Clock, reports, routine, scheduled
 

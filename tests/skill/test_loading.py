@@ -117,7 +117,7 @@ def test_emacs_outranks_the_environment_which_outranks_the_default(start, monkey
 
 def test_a_skill_is_checked_once_and_a_shipped_one_never(start, monkeypatch):
     heard(start("", INBOX | {MINE: saying("one")}))
-    monkeypatch.setattr("org_agent.skill.trial.check", lambda *_: pytest.fail("checked"))
+    monkeypatch.setattr("org_agent.workshop.trial.check", lambda *_: pytest.fail("checked"))
     assert heard(start("policy readonly")) == ["one"]
 
 

@@ -11,9 +11,9 @@ from textwrap import fill
 from org_agent.signals import KINDS
 from org_agent.skill.effects import Effects
 from org_agent.skill.rules import PlanView
-from org_agent.skill.trial import Judgement, Result
 from org_agent.skill.typecheck import stubs
-from org_agent.skill.workshop import Workshop
+from org_agent.workshop.tools import Workshop
+from org_agent.workshop.trial import Judgement, Result
 
 DOCS = Path(__file__).parents[2] / "docs"
 REFERENCE = DOCS / "skill-reference.org"

@@ -9,8 +9,8 @@ from org_agent.decide.skill_edits import write_skill
 from org_agent.plans import WriteSkill
 from org_agent.skill.library import Library
 from org_agent.skill.sandbox import Sandbox
-from org_agent.skill.trial import check
 from org_agent.store import OrgSettings, Store
+from org_agent.workshop.trial import check
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ from datetime import datetime
 
 import pytest
 
-from org_agent import review
 from org_agent.act import Ticket, describe
+from org_agent.commands import review
 from support.servers import ModelServer
 
 TREE = {

@@ -5,7 +5,7 @@ import re
 from contextlib import contextmanager
 
 from org_agent.chain import Chain
-from org_agent.think.asking import ask
+from org_agent.commands.asking import ask
 from support.agent import running
 from support.servers import ModelServer
 

@@ -9,8 +9,8 @@ import re
 from contextlib import contextmanager
 from datetime import datetime
 
-from org_agent import review
 from org_agent.act import Ticket, describe
+from org_agent.commands import review
 from org_agent.config import Config
 from org_agent.signals import Signal
 from support.agent import running, write_tree

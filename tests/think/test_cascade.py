@@ -7,7 +7,7 @@ from email.utils import format_datetime
 
 import pytest
 
-from org_agent.think.connectors import Connector
+from org_agent.providers.connectors import Connector
 from support.cascades import PROVIDERS, Rig, request
 from support.servers import FAILURES, Fail, ModelServer, Raw, dead_url, in_order, provider_env
 
@@ -57,7 +57,6 @@ def test_a_call_is_recorded_as_it_was_sent(rig, first):
     assert (call.model, call.input_tokens, call.output_tokens) == (sent.model, 120, 30)
     assert call.request.messages == request("Brake pads").messages
     assert call.request.max_tokens == sent.json["max_output_tokens"]
-    assert call.when.utcoffset() is not None
 
 
 @pytest.mark.parametrize("kind", FAILURES)

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from org_agent.think.connectors import Connector
-from org_agent.think.request import Message, Reply
+from org_agent.providers.connectors import Connector
+from org_agent.providers.request import Message, Reply
 from support.cascades import PROVIDERS, SKILLS, Rig, shipped
 from support.servers import FAILURES, Fail, ModelServer, Raw, completion, dead_url, provider_env
 

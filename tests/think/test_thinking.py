@@ -6,9 +6,9 @@ import threading
 from datetime import datetime
 
 from org_agent.chain import Chain
+from org_agent.commands.asking import ask
 from org_agent.config import shipped
 from org_agent.signals import Signal
-from org_agent.think.asking import ask
 from support.agent import PROJECTS, command, running, write_tree
 from support.models import data, edit, handle, question, set_env, statuses, thinking
 from support.servers import Fail, ModelServer, dead_url, in_order, provider_env

@@ -7,8 +7,7 @@ from typing import Any, Literal
 
 from org_agent.decide import Decision
 from org_agent.editor import Editor
-from org_agent.plans import Plan
-from org_agent.skill.effects import Option
+from org_agent.plans import Option, Plan
 
 Status = Literal["applied", "waiting", "denied", "refused", "stale", "duplicate", "dismissed"]
 

@@ -8,8 +8,8 @@ from typing import Any
 from org_agent.chain import Chain
 from org_agent.cli import DONE, FAILED, Refusal
 from org_agent.cli.tree import open_kernel
-from org_agent.think import asking
-from org_agent.think.request import NoAnswer
+from org_agent.commands import asking
+from org_agent.providers.request import NoAnswer
 
 
 def ask(options: Namespace) -> int:

@@ -10,8 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from org_agent.cli import DONE, FAILED, Refusal
+from org_agent.commands.doctor import REINSTALL, Finding, examine, meaning, setup
 from org_agent.config import Config, ConfigError, shipped
-from org_agent.doctor import REINSTALL, Finding, examine, meaning, setup
 from org_agent.editor import Editor, EditorError
 
 OLDEST_EMACS = 28

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from org_agent import review
 from org_agent.act import Outcome, Ticket
 from org_agent.chain import Chain
 from org_agent.cli import DONE, FAILED, WAITING, Refusal
 from org_agent.cli.tree import open_kernel
+from org_agent.commands import review
 from org_agent.decide import Author
-from org_agent.plans import PlanError, read_plan
+from org_agent.plans import USER, PlanError, read_plan
 from org_agent.signals import Signal, new_id
 
 INBOX = "inbox.org"
 MOST_BYTES = 8 * 2**20
-_USER = Author(review.USER)
+_USER = Author(USER)
 
 
 def apply(options: Namespace) -> int:

@@ -12,9 +12,9 @@ from org_agent.skill.approvals import Approvals
 from org_agent.skill.library import FOLDER, Library, Unapproved
 from org_agent.skill.sandbox import Sandbox
 from org_agent.skill.source import SkillError
-from org_agent.skill.trial import check as check_skill
 from org_agent.store import DiskFeeder, OrgSettings, Store
 from org_agent.store.coding import decode
+from org_agent.workshop.trial import check as check_skill
 
 
 def check(options: Namespace) -> int:

@@ -1,9 +1,28 @@
 """Perceive: find the handlers that a signal is for."""
 
+from dataclasses import dataclass
+
 from org_agent.signals import Signal
 from org_agent.skill.library import Library
+from org_agent.skill.loaded import Loaded
+from org_agent.skill.source import Handler
 from org_agent.store import Snapshot
-from org_agent.think.run import Job
+
+
+@dataclass(frozen=True)
+class Job:
+    """A handler and the signal for it. A later attempt carries why the last was denied.
+
+    For a signal about another run, such as its denial or its crash, `origin` is that run.
+    """
+
+    loaded: Loaded
+    handler: Handler
+    signal: Signal
+    attempt: int = 1
+    feedback: str = ""
+    with_model: bool = True
+    origin: "Job | None" = None
 
 
 def perceive(signal: Signal, snapshot: Snapshot, library: Library) -> list[Job]:

@@ -24,7 +24,7 @@ def read_event(event: Mapping[str, Any], snapshot: Snapshot, now: datetime) -> S
             fields[name] = tuple(filter(None, (locate(each, snapshot) for each in value)))
         else:
             fields[name] = locate(value, snapshot) if isinstance(value, dict) else value
-    time = datetime.fromtimestamp(event["time"]) if event.get("time") else now
+    time = datetime.fromisoformat(event["time"]) if event.get("time") else now
     return Signal(event["kind"], time, entry, fields, bool(event.get("private")), event.get("to"))
 
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from org_agent.act import Ticket
@@ -12,7 +11,7 @@ from org_agent.chain import Chain
 from org_agent.decide import Author, anchors
 from org_agent.loop import Kernel
 from org_agent.perceive import perceive
-from org_agent.plans import read_plan
+from org_agent.plans import ROUTINE, read_plan
 from org_agent.routines import appointments
 from org_agent.routines.report import Report
 from org_agent.routines.routine import HOST, LAST_RUN, REPORT, Routine
@@ -22,8 +21,6 @@ from org_agent.store import Entry, Snapshot
 from org_agent.think.run import reach
 
 MOST_SECONDS = 3600
-# Stands for the skill in the plan that logs a run.
-AUTHOR = "routine"
 
 
 @dataclass
@@ -99,8 +96,8 @@ def logging_edits(kernel: Kernel, routine: Routine, now: datetime, report: str) 
     if path.is_relative_to(settings.directory):
         where = os.path.relpath(path, settings.path(routine.entry.file).parent)
     else:
-        inside = path.is_relative_to(Path.home())
-        where = f"~/{path.relative_to(Path.home())}" if inside else str(path)
+        home = settings.expand("~")
+        where = f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
     where = where.replace("[", r"\[").replace("]", r"\]")
     values = {LAST_RUN: f"[{now:%Y-%m-%d %a %H:%M}]", REPORT: f"[[file:{where}][report]]"}
     return [{"op": "set_property", "key": key, "value": value} for key, value in values.items()]
@@ -131,5 +128,5 @@ def book(kernel: Kernel, routine: Routine, edits: list[Any], why: str) -> str:
     target = anchors.anchor(routine.entry).model_dump(exclude_defaults=True)
     plan = read_plan({"why": why, "edits": [edit | {"target": target} for edit in edits]})
     ticket = Ticket(new_id(kernel.clock()), f"routine: {routine.title}", approved=True)
-    outcome = kernel.submit(plan, Author(AUTHOR), ticket)
+    outcome = kernel.submit(plan, Author(ROUTINE), ticket)
     return "" if outcome.status == "applied" else "; ".join(outcome.reasons) or outcome.status

@@ -44,7 +44,8 @@ class Scheduler:
     """With `yields`, a routine that may have been written on another host is left to it a while."""
 
     def __init__(self, kernel: Kernel, *, host: str | None = None, yields: bool = False) -> None:
-        self.kernel, self.host, self._yields = kernel, host or this_host(), yields
+        self.kernel, self._yields = kernel, yields
+        self.host = host or kernel.store.settings.host or this_host()
         self._find = Finder()
 
     @property

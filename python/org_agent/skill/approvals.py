@@ -14,9 +14,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from org_agent.providers.connectors import Connector
 from org_agent.skill.loaded import SHARED_KINDS
 from org_agent.skill.source import Handler, Skill
-from org_agent.think.connectors import Connector
 
 FILE = "approvals.json"
 MODEL = "model"

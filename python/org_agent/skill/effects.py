@@ -1,30 +1,19 @@
 """What a run of a skill wants done. Nothing happens until the run has ended well."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from org_agent import notes
 from org_agent.decide.anchors import anchor, label
-from org_agent.notes import Note
-from org_agent.plans import Plan, read_plan
+from org_agent.plans import Option, Plan, read_plan
 from org_agent.signals import KINDS, Value
+from org_agent.skill import notes
+from org_agent.skill.notes import Note
 from org_agent.skill.sandbox import Exposed
 from org_agent.skill.sight import EntryView, Sight, entry_of
 from org_agent.skill.source import Handler
 
 MOST_EFFECTS = 5_000
 MOST_PROPOSALS = 50
-
-
-@dataclass(frozen=True)
-class Option:
-    """Another place that the user may choose for a proposal's refile."""
-
-    place: Mapping[str, Any]
-    label: str
-    why: str = ""
-    private: bool = False
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def _missing(
         return None
     settings = snapshot.settings
     here = settings.path(source.file)
-    path = posixpath.normpath(posixpath.join(here.parent, posixpath.expanduser(link.path)))
+    path = posixpath.normpath(posixpath.join(here.parent, settings.expand(link.path)))
     name = settings.name(path)
     if document := snapshot.documents.get(name):
         return None if _has_heading(document, link.search or "") else "heading"

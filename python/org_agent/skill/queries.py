@@ -5,14 +5,13 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from org_agent import notes
 from org_agent.dates import find_dates, resolve_date
 from org_agent.decide import anchors
 from org_agent.decide.verdicts import Denied
 from org_agent.plans import Target
-from org_agent.services import Services
-from org_agent.skill import integrity, selection
+from org_agent.skill import integrity, notes, selection
 from org_agent.skill.sandbox import Exposed
+from org_agent.skill.services import Services
 from org_agent.skill.sight import EntryView, Sight, entry_of
 from org_agent.store import Entry
 

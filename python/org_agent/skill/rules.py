@@ -9,12 +9,12 @@ from typing import Any
 
 from org_agent.decide import Case, Reason
 from org_agent.decide.verdicts import Verdict
-from org_agent.services import Services
 from org_agent.skill.health import Health
 from org_agent.skill.library import Library
 from org_agent.skill.loaded import Loaded
 from org_agent.skill.queries import OrgView
 from org_agent.skill.sandbox import Exposed, Sandbox
+from org_agent.skill.services import Services
 from org_agent.skill.sight import EntryView, Sight, entry_of
 from org_agent.skill.source import Handler, SkillError
 

@@ -8,7 +8,6 @@ makes is private too.
 import re
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from org_agent.decide.anchors import COOKIE, fingerprint, label
@@ -102,7 +101,7 @@ class Sight:
         if link.type in ("id", "denote"):
             return any(map(self.is_secret, self.snapshot.by_id(link.path)))
         if link.type == "file":
-            given = re.sub("^~(?=/)", lambda _: str(Path.home()), link.path)
+            given = settings.expand(link.path.replace("\0", ""))
             name = settings.name(settings.path(source.file).parent / given)
             if name.endswith(".gpg") or settings.is_private_path(name) or name in self._withheld:
                 return True

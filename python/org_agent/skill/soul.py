@@ -5,10 +5,10 @@ from datetime import datetime
 
 from org_agent.config import shipped
 from org_agent.editor import Editor
-from org_agent.notes import Note
+from org_agent.skill.notes import Note
 from org_agent.store import Snapshot
-from org_agent.think.soul import FILE
 
+FILE = "home:memory/SOUL.org"
 _SECTION = "Lessons"
 
 

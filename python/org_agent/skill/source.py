@@ -6,17 +6,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from org_agent.plans import EDITS
+from org_agent.plans import EDITS, ROUTINE, USER
+from org_agent.providers.connectors import Connector
+from org_agent.providers.request import Tier
 from org_agent.spelling import did_you_mean
 from org_agent.store import Entry, MatchError, OrgSettings, Snapshot
-from org_agent.think.connectors import Connector
-from org_agent.think.request import Tier
 
 MOST_CHARACTERS = 200_000
 # What :MAY: can name beside the edits.
 POWERS = ("allow", "soul")
-# The author of the user's own plans, which no skill may pass for.
-USER = "you"
 
 _BLOCK = re.compile(
     r"^(?:[ \t]*#\+name:[ \t]*+(?P<name>.*[^ \t\n])?[ \t]*+\n)?"
@@ -121,8 +119,9 @@ def read_skill(name: str, text: str, filename: str) -> Skill:
     """Raise SkillError at the first fault."""
     if len(text) > MOST_CHARACTERS:
         raise SkillError(filename, 1, f"a skill may have at most {MOST_CHARACTERS:,} characters")
-    if name == USER:
-        raise SkillError(filename, 1, f'"{USER}" stands for the user; give the file another name')
+    if name in (USER, ROUTINE):
+        message = f'the journal uses "{name}" for plans that no skill made; rename this file'
+        raise SkillError(filename, 1, message)
     document = _READER.scan(f"{name}.org", text)
     owned: dict[Entry | None, list[Block]] = {None: []}
     for entry in document.root.subtree():

@@ -91,7 +91,7 @@ def _link_key(link: Link, name: str, settings: OrgSettings) -> Key | None:
         return None
     if link.type == "file" and link.path:
         folder = settings.path(name).parent
-        name = settings.name(posixpath.join(folder, posixpath.expanduser(link.path)))
+        name = settings.name(posixpath.join(folder, settings.expand(link.path)))
     words = search[link.type]
     if not words or words.isdigit():
         return ("file", name)

@@ -78,7 +78,7 @@ class Options:
         if not value or "\0" in value or _REMOTE.match(value) or value.lower().endswith(".gpg"):
             return None
         folder = self._settings.path(parent).parent
-        return self._settings.name(posixpath.join(folder, posixpath.expanduser(value)))
+        return self._settings.name(posixpath.join(folder, self._settings.expand(value)))
 
     def _words(self, key: str) -> list[str]:
         return _WORD.findall(" ".join(self._values[key]))

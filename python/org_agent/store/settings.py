@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from datetime import datetime, timedelta, timezone
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -114,6 +115,10 @@ class OrgSettings(Dialect):
     skip_deadline_if_done: bool = False
     skip_timestamp_if_done: bool = False
     habits: bool = False
+    # Emacs's machine, which the kernel's need not be: its name, its ~, and seconds east of UTC.
+    host: str | None = None
+    user_directory: str | None = None
+    utc_offset: int | None = None
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "OrgSettings":
@@ -144,7 +149,19 @@ class OrgSettings(Dialect):
     def reading(self) -> tuple[object, ...]:
         """Equal for two settings under which every text makes the same document."""
         dialect = (getattr(self, field.name) for field in fields(Dialect))
-        return (*dialect, self._root, self._home, self.private_tags, self.private_paths)
+        folders = self._root, self._home, self.user_directory
+        return (*dialect, *folders, self.private_tags, self.private_paths)
+
+    def now(self) -> datetime:
+        """The time on the user's wall."""
+        zone = None if self.utc_offset is None else timezone(timedelta(seconds=self.utc_offset))
+        return datetime.now(zone).replace(tzinfo=None)
+
+    def expand(self, path: str) -> str:
+        """The path with the user's own folder for a leading ~."""
+        if self.user_directory and (path == "~" or path.startswith("~/")):
+            return self.user_directory.rstrip("/") + path[1:] or "/"
+        return posixpath.expanduser(path)
 
     def path(self, name: str) -> Path:
         return Path(self._path(name))

@@ -11,8 +11,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from org_agent.services import Services
 from org_agent.skill.sandbox import Exposed
+from org_agent.skill.services import Services
 from org_agent.skill.sight import Sight
 from org_agent.store import Entry
 from org_agent.think.fitting import Line

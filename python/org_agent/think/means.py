@@ -1,10 +1,11 @@
 """Put together what runs have to work with."""
 
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from org_agent.think.cascade import Cascade
-from org_agent.think.consent import Consent
-from org_agent.think.ledger import Ledger
+from org_agent.providers.cascade import Cascade
+from org_agent.providers.consent import Consent
+from org_agent.providers.ledger import Ledger
 from org_agent.think.run import Means
 
 if TYPE_CHECKING:
@@ -12,15 +13,8 @@ if TYPE_CHECKING:
 
 
 def gather_means(kernel: "Kernel", *, attended: bool) -> Means:
-    env, editor, ledger = kernel.config.env, kernel.editor, Ledger(kernel.editor)
-    cascade = Cascade(
-        env,
-        kernel.library.connectors,
-        record=ledger.record,
-        spent_today=ledger.spent_today,
-        notify=lambda text: editor.notify(text, problem=True),
-        secret=lambda host: editor.call("api-key", {"host": host}),
-    )
+    env, editor = kernel.config.env, kernel.editor
+    cascade = kernel_cascade(kernel, env, lambda text: editor.notify(text, problem=True))
     consent = Consent(
         cascade.providers,
         editor,
@@ -29,3 +23,18 @@ def gather_means(kernel: "Kernel", *, attended: bool) -> Means:
         attended=attended,
     )
     return Means(kernel.sandbox, kernel.services, cascade, env, kernel.send, kernel.tools, consent)
+
+
+def kernel_cascade(
+    kernel: "Kernel", env: Mapping[str, str], notify: Callable[[str], None]
+) -> Cascade:
+    """The providers that `env` names, with the kernel's connectors, record and keys."""
+    ledger = Ledger(kernel.editor, kernel.clock)
+    return Cascade(
+        env,
+        kernel.library.connectors,
+        record=ledger.record,
+        spent_today=ledger.spent_today,
+        notify=notify,
+        secret=lambda host: kernel.editor.call("api-key", {"host": host}),
+    )

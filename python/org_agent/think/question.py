@@ -9,11 +9,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from org_agent.providers.request import Message, Request
 from org_agent.skill.sight import EntryView
 from org_agent.think import soul
 from org_agent.think.context import Context, Shown
 from org_agent.think.fitting import Line, fit, size
-from org_agent.think.request import Message, Request
 from org_agent.think.shapes import Shape
 
 REPLY_TOKENS = {"fast": 2048, "deep": 4096}

@@ -7,35 +7,19 @@ from datetime import datetime
 from typing import Any
 
 from org_agent.chain import Chain
-from org_agent.services import Services
+from org_agent.perceive import Job
+from org_agent.providers.cascade import Cascade
+from org_agent.providers.consent import Choice, Consent
 from org_agent.signals import Signal
 from org_agent.skill.effects import Effects
-from org_agent.skill.library import Loaded
 from org_agent.skill.queries import OrgView
 from org_agent.skill.sandbox import Exposed, Sandbox
+from org_agent.skill.services import Services
 from org_agent.skill.sight import Sight
-from org_agent.skill.source import Handler, SkillError
+from org_agent.skill.source import SkillError
 from org_agent.store import Snapshot
-from org_agent.think.cascade import Cascade
-from org_agent.think.consent import Choice, Consent
 from org_agent.think.context import Context
 from org_agent.think.model import Model, Reach, Unparsed
-
-
-@dataclass(frozen=True)
-class Job:
-    """A handler and the signal for it. A later attempt carries why the last was denied.
-
-    For a signal about another run, such as its denial or its crash, `origin` is that run.
-    """
-
-    loaded: Loaded
-    handler: Handler
-    signal: Signal
-    attempt: int = 1
-    feedback: str = ""
-    with_model: bool = True
-    origin: "Job | None" = None
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ import re
 from collections import Counter
 from itertools import islice
 
+from org_agent.skill.soul import FILE
 from org_agent.store import Entry
 from org_agent.store.folding import fold
 from org_agent.think.context import Context
 
-FILE = "home:memory/SOUL.org"
 MOST_PREFERENCES = 100
 MOST_LESSONS = 5
 # Of the latest lessons, this many are considered.

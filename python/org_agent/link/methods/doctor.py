@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from org_agent.doctor import examine, meaning, setup
+from org_agent.commands.doctor import examine, meaning, setup
 from org_agent.link.session import Arguments, Session, method
 
 

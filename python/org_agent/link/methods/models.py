@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from org_agent.commands.asking import ask
 from org_agent.link.server import Refused
 from org_agent.link.session import Arguments, Session, method
-from org_agent.think.asking import ask
 
 # These hold nothing that a skill could be shown of the user's notes.
 _NEVER_SENT = ("home:memory/usage/",)

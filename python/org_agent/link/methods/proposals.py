@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from org_agent import review
+from org_agent.commands import review
 from org_agent.link.session import Arguments, Session, method
 
 

@@ -1,15 +1,14 @@
 """Routines, and the links in their reports. Emacs has the timer; the kernel tells it when."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from org_agent import review
 from org_agent.chain import Chain
+from org_agent.commands import review
 from org_agent.config import ConfigError
 from org_agent.link.server import Refused
 from org_agent.link.session import Arguments, Session, method, on_load
@@ -56,7 +55,6 @@ class _Desk:
 
     def outlook(self) -> dict[str, Any]:
         """Of two outlooks that reach Emacs, the one with the higher serial is the later."""
-        time.tzset()  # The machine may have moved to another zone.
         kernel = self.scheduler.kernel
         with self._lock:
             self._serial += 1
@@ -118,7 +116,6 @@ def _open_desk(session: Session) -> None:
 
 @contextmanager
 def _scheduling(session: Session) -> Iterator[Scheduler]:
-    time.tzset()
     try:
         yield _desks[session].scheduler
     except (LedgerError, ConfigError) as error:

@@ -9,8 +9,8 @@ from org_agent.perceive.events import locate
 from org_agent.skill import soul
 from org_agent.skill.approvals import rights
 from org_agent.skill.library import Source, Unapproved, skill_name
-from org_agent.skill.rehearsal import rehearse
 from org_agent.skill.source import SkillError
+from org_agent.workshop.rehearsal import rehearse
 
 
 @method

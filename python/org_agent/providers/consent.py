@@ -12,8 +12,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from org_agent.editor import Editor, EditorError
+from org_agent.providers.settings import Provider
 from org_agent.store import OrgSettings
-from org_agent.think.providers import Provider
 
 FILE = "consent.json"
 FORMAT = 1

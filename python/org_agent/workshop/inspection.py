@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from org_agent.decide import Case, Reason, Rules
-from org_agent.plans import PlanError
-from org_agent.skill import crashes
+from org_agent.plans import USER, PlanError
 from org_agent.skill.approvals import MODEL, rights
-from org_agent.skill.crashes import Crash
 from org_agent.skill.library import FOLDER, Library
 from org_agent.skill.loaded import Loaded
-from org_agent.skill.patches import overreach
-from org_agent.skill.source import POWERS, USER, Skill, SkillError
-from org_agent.skill.stage import Stage
+from org_agent.skill.source import POWERS, Skill, SkillError
 from org_agent.store import Snapshot
+from org_agent.workshop import crashes
+from org_agent.workshop.crashes import Crash
+from org_agent.workshop.patches import overreach
+from org_agent.workshop.stage import Stage
 
 SKILL_EDITS = ("repair_skill", "install_skill")
 _STEERING = {*POWERS, *SKILL_EDITS}

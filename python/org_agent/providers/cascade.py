@@ -12,14 +12,13 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime
 
-from org_agent.think.attempt import Attempt
-from org_agent.think.connectors import DEFAULT_CONTEXT, Connector, Connectors, Loaded
-from org_agent.think.failures import CoolDowns, Failed, describe
-from org_agent.think.keys import MASK, Keys
-from org_agent.think.providers import Provider, read_budget, read_providers
-from org_agent.think.request import Call, Failure, NoAnswer, Reply, Request
+from org_agent.providers.attempt import Attempt
+from org_agent.providers.connectors import DEFAULT_CONTEXT, Connector, Connectors, Loaded
+from org_agent.providers.failures import CoolDowns, Failed, describe
+from org_agent.providers.keys import MASK, Keys
+from org_agent.providers.request import Call, Failure, NoAnswer, Reply, Request
+from org_agent.providers.settings import Provider, read_budget, read_providers
 
 LONGEST_DETAIL = 300
 
@@ -137,7 +136,6 @@ class Cascade:
     def _send(
         self, provider: Provider, attempt: Attempt, cancelled: threading.Event
     ) -> Reply | Failed:
-        when = datetime.now().astimezone()
         # If the wait is interrupted, as by C-c, what was sent is recorded all the same.
         outcome: Reply | Failed = Failed("cancelled", tokens=(attempt.request.input_tokens(), 0))
         try:
@@ -151,7 +149,7 @@ class Cascade:
             if attempt.sent or failure is None:
                 sent = attempt.request
                 who = (sent.skill, provider.name, sent.model or "", provider.local)
-                self._record(Call(when, *who, sent, text, failure, *tokens))
+                self._record(Call(*who, sent, text, failure, *tokens))
         return outcome
 
     @contextmanager

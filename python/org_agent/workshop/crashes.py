@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from org_agent import notes
 from org_agent.decide import Author, anchors, inert
+from org_agent.perceive import Job
 from org_agent.perceive.events import locate
 from org_agent.plans import Plan, read_plan
 from org_agent.signals import Signal, Value
+from org_agent.skill import notes
 from org_agent.skill.source import SkillError
 from org_agent.store import Entry, Snapshot
 from org_agent.store.document import digest_of, encode
-from org_agent.think.run import Job
 
 NOTEBOOK = "crashes"
 _FORMAT = 1

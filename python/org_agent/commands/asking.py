@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from org_agent.chain import Chain
 from org_agent.perceive.events import locate, position
+from org_agent.providers.consent import Choice
 from org_agent.signals import Signal
 from org_agent.skill.sight import Sight
 from org_agent.store import Entry
-from org_agent.think.consent import Choice
 
 if TYPE_CHECKING:
     from org_agent.loop import Kernel

@@ -6,16 +6,17 @@ from functools import cache
 
 from org_agent.chain import Chain
 from org_agent.decide import Author, Case, Decision, Reason, decide
+from org_agent.perceive import Job
 from org_agent.plans import Plan
+from org_agent.providers.cascade import Cascade
+from org_agent.providers.consent import Choice, Consent
 from org_agent.signals import Signal
 from org_agent.skill.effects import Effects
 from org_agent.skill.loaded import Loaded
 from org_agent.skill.rules import Judge
 from org_agent.skill.source import Handler
 from org_agent.store import Snapshot
-from org_agent.think.cascade import Cascade
-from org_agent.think.consent import Choice, Consent
-from org_agent.think.run import Job, Means, think
+from org_agent.think.run import Means, think
 
 
 @dataclass(frozen=True)

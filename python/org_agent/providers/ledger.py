@@ -3,24 +3,25 @@
 import json
 import threading
 from collections import Counter
-from datetime import date
+from collections.abc import Callable
+from datetime import date, datetime
 
 from org_agent.editor import Editor, EditorError
-from org_agent.think.request import Call
+from org_agent.providers.request import Call
 
 
 class Ledger:
     """If Emacs cannot write a call down, its tokens still count for as long as the kernel runs."""
 
-    def __init__(self, editor: Editor) -> None:
-        self._editor = editor
+    def __init__(self, editor: Editor, clock: Callable[[], datetime]) -> None:
+        self._editor, self._clock = editor, clock
         self._lock = threading.Lock()
         self._written: Counter[date] = Counter()
         self._unwritten: Counter[date] = Counter()
         self._reported = False
 
     def record(self, call: Call) -> None:
-        request = call.request
+        request, now = call.request, self._clock()
         sent = [{"title": "System", "text": request.system}]
         sent += [{"title": turn.role.title(), "text": turn.text} for turn in request.messages]
         if request.schema:
@@ -30,7 +31,7 @@ class Ledger:
         else:
             outcome = {"title": "Reply", "text": call.reply or ""}
         entry = {
-            "time": f"{call.when:%Y-%m-%d %H:%M:%S}",
+            "time": f"{now:%Y-%m-%d %H:%M:%S}",
             **{name: getattr(call, name) for name in ("skill", "provider", "model", "local")},
             "input": call.input_tokens,
             "output": call.output_tokens,
@@ -45,11 +46,11 @@ class Ledger:
             tally = self._unwritten
             self._report(error)
         with self._lock:
-            tally[call.when.date()] += 0 if call.local else call.input_tokens + call.output_tokens
+            tally[now.date()] += 0 if call.local else call.input_tokens + call.output_tokens
 
     def spent_today(self) -> int:
         """The tokens of remote providers, from every process and host that shares the memory."""
-        today = date.today()
+        today = self._clock().date()
         try:
             self._written[today] = int(self._editor.call("spent", {"day": today.isoformat()}))
         except EditorError as error:

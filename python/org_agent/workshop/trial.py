@@ -11,18 +11,18 @@ from org_agent import __version__
 from org_agent.config import Config
 from org_agent.decide import Author, Reason
 from org_agent.plans import read_plan
-from org_agent.services import Services
 from org_agent.signals import Signal
 from org_agent.skill.effects import flat, plain
 from org_agent.skill.loaded import Loaded
 from org_agent.skill.queries import OrgView
 from org_agent.skill.sandbox import Exposed, Program, Sandbox
+from org_agent.skill.services import Services
 from org_agent.skill.sight import EntryView, Sight, entry_of
 from org_agent.skill.source import SkillError, Test
-from org_agent.skill.stage import Run, Stage, no_models
 from org_agent.skill.typecheck import typecheck
 from org_agent.store import OrgSettings, Store
 from org_agent.think.run import Means, digest
+from org_agent.workshop.stage import Run, Stage, no_models
 
 _MOST_REMEMBERED = 1_000
 _NOW = "2031-03-05T09:00"

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from org_agent.decide.skill_edits import write_skill
 from org_agent.decide.verdicts import Denied
+from org_agent.perceive import Job
 from org_agent.plans import WriteSkill, read_plan
 from org_agent.skill.approvals import rights
-from org_agent.skill.crashes import Crash, Crashed
 from org_agent.skill.effects import Effects, plain
-from org_agent.skill.inspection import SKILL_EDITS
 from org_agent.skill.library import FOLDER
-from org_agent.skill.rehearsal import rehearse, sample
 from org_agent.store import Entry
-from org_agent.think.run import Job
+from org_agent.workshop.crashes import Crash, Crashed
+from org_agent.workshop.inspection import SKILL_EDITS
+from org_agent.workshop.rehearsal import rehearse, sample
 
 if TYPE_CHECKING:
     from org_agent.loop import Kernel

@@ -8,6 +8,7 @@ A connector defines `complete(endpoint, request)`, which returns an `Answer`, an
     THINKING          tokens added to a request's limit, for reasoning that is never shown
     NEEDS_KEY         True if a call without a key is pointless
 
+It is given the name `Answer`, and imports nothing of ours.
 It imports its SDK inside its functions and sends through `endpoint.http()`. It need catch
 nothing: whatever it raises is explained from what crossed the wire.
 """
@@ -18,10 +19,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from org_agent.think.failures import Failed
-from org_agent.think.providers import Provider
-from org_agent.think.request import Kind, Request
-from org_agent.think.wire import Wire
+from org_agent.providers.failures import Failed
+from org_agent.providers.request import Kind, Request
+from org_agent.providers.settings import Provider
+from org_agent.providers.wire import Wire
 
 if TYPE_CHECKING:
     import httpx2
@@ -120,7 +121,7 @@ def place_of(error: BaseException, filename: str) -> str:
 
 
 def _run(connector: Connector) -> Loaded:
-    names: dict[str, Any] = {"__name__": f"org_agent_connector_{connector.name}"}
+    names: dict[str, Any] = {"__name__": f"org_agent_connector_{connector.name}", "Answer": Answer}
     try:
         exec(compile(connector.source, connector.filename, "exec", dont_inherit=True), names)
         if not callable(names.get("complete")):

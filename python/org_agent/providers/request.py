@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 Tier = Literal["fast", "deep"]
@@ -85,7 +84,6 @@ class Failure(NamedTuple):
 class Call:
     """One attempt that was sent. It has a reply or a failure, never both."""
 
-    when: datetime
     skill: str
     provider: str
     model: str

@@ -3,18 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from org_agent import notes
 from org_agent.act import Outcome, Ticket
 from org_agent.chain import Chain
 from org_agent.decide import Decision
-from org_agent.plans import Plan, PlanError
+from org_agent.perceive import Job
+from org_agent.plans import USER, Plan, PlanError
 from org_agent.signals import Signal, Value, new_id
-from org_agent.skill import crashes
-from org_agent.skill.crashes import Crash, Crashed
-from org_agent.skill.inspection import SKILL_EDITS
+from org_agent.skill import notes
 from org_agent.skill.rules import Failure
-from org_agent.skill.source import USER, SkillError
-from org_agent.think.run import Job
+from org_agent.skill.source import SkillError
+from org_agent.workshop import crashes
+from org_agent.workshop.crashes import Crash, Crashed
+from org_agent.workshop.inspection import SKILL_EDITS
 
 if TYPE_CHECKING:
     from org_agent.loop import Kernel

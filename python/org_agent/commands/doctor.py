@@ -21,7 +21,7 @@ from org_agent.editor import EditorError
 if TYPE_CHECKING:
     from org_agent.config import Config
     from org_agent.loop import Kernel
-    from org_agent.think.providers import Provider
+    from org_agent.providers.settings import Provider
 
 REINSTALL = "Install org-agent again; in Emacs, C-u M-x org-agent-install."
 MOST_SKIPPED = 20
@@ -161,7 +161,7 @@ def _models(kernel: "Kernel", call: bool) -> Iterator[Finding]:
 
 
 def _provider(kernel: "Kernel", provider: "Provider", call: bool) -> Finding:
-    from org_agent.think.request import NoAnswer
+    from org_agent.providers.request import NoAnswer
 
     name = f"{provider.name} ({'local' if provider.local else 'remote'}) at {provider.url}"
     connect = "M-x org-agent-connect sets its address, model and key."
@@ -201,19 +201,11 @@ def _has_key(kernel: "Kernel", provider: "Provider") -> bool:
 
 def _greet(kernel: "Kernel", provider: "Provider") -> str:
     """The model that answers. The call is recorded, and counts toward the budget, as any other."""
-    from org_agent.think.cascade import Cascade
-    from org_agent.think.ledger import Ledger
-    from org_agent.think.request import Message, Request
+    from org_agent.providers.request import Message, Request
+    from org_agent.think.means import kernel_cascade
 
-    ledger = Ledger(kernel.editor)
-    alone = Cascade(
-        {**kernel.config.env, "ORG_AGENT_PROVIDERS": provider.name},
-        kernel.library.connectors,
-        record=ledger.record,
-        spent_today=ledger.spent_today,
-        notify=lambda _: None,
-        secret=lambda host: kernel.editor.call("api-key", {"host": host}),
-    )
+    env = {**kernel.config.env, "ORG_AGENT_PROVIDERS": provider.name}
+    alone = kernel_cascade(kernel, env, lambda _: None)
     greeting = (Message("user", "Reply with the word OK."),)
     request = Request("This is a test of the connection.", greeting, max_tokens=256, skill="doctor")
     return alone.complete(request, local_only=False).model

@@ -8,12 +8,12 @@ import threading
 import time
 from dataclasses import replace
 
-from org_agent.think.connectors import Answer, Endpoint, Loaded, place_of
-from org_agent.think.failures import Failed
-from org_agent.think.keys import Keys
-from org_agent.think.providers import Provider, is_relayed
-from org_agent.think.request import Reply, Request, estimate_tokens
-from org_agent.think.wire import Wire
+from org_agent.providers.connectors import Answer, Endpoint, Loaded, place_of
+from org_agent.providers.failures import Failed
+from org_agent.providers.keys import Keys
+from org_agent.providers.request import Reply, Request, estimate_tokens
+from org_agent.providers.settings import Provider, is_relayed
+from org_agent.providers.wire import Wire
 
 # A provider's timeout starts with its request. This much is allowed before that, for importing
 # an SDK on a busy machine and for typing auth-source's passphrase.

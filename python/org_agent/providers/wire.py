@@ -14,8 +14,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from org_agent.think.failures import Failed, diagnose
-from org_agent.think.providers import Provider
+from org_agent.providers.failures import Failed, diagnose
+from org_agent.providers.settings import Provider
 
 if TYPE_CHECKING:
     import ssl

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from org_agent.think.providers import Provider
-from org_agent.think.request import Failure, Kind
+from org_agent.providers.request import Failure, Kind
+from org_agent.providers.settings import Provider
 
 LONGEST_COOL_DOWN = 3600.0
 MOST_GROWTH = 16

@@ -5,22 +5,19 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from org_agent import notes, plans
+from org_agent import plans
 from org_agent.act import Ticket, describe, plan_key
 from org_agent.dates import resolve_date
 from org_agent.decide import SUGGESTION, Author, anchors
 from org_agent.decide.verdicts import Denied, Outdated
 from org_agent.loop import Kernel
 from org_agent.perceive.events import locate
-from org_agent.plans import Plan, PlanError, read_plan
+from org_agent.plans import USER, Option, Plan, PlanError, read_plan
 from org_agent.signals import Signal, Value, new_id
-from org_agent.skill.effects import Option
+from org_agent.skill import notes
 from org_agent.store import Entry
 
 Record = Mapping[str, Any]
-
-# Stands for the skill in a plan that the user made.
-USER = "you"
 
 
 def examine(kernel: Kernel, proposal: Record) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from urllib.parse import quote
 
-from org_agent.think.failures import Failed
-from org_agent.think.providers import Provider
-from org_agent.think.request import Request
+from org_agent.providers.failures import Failed
+from org_agent.providers.request import Request
+from org_agent.providers.settings import Provider
 
 MASK = "[key]"
 # Anything shorter is a stand-in such as "ollama", and masking it would garble the user's notes.

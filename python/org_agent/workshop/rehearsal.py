@@ -7,12 +7,12 @@ from itertools import chain, islice
 from typing import Any
 
 from org_agent.decide import Author, Case
-from org_agent.plans import PlanError, read_plan
+from org_agent.plans import USER, PlanError, read_plan
 from org_agent.signals import KINDS, Signal
 from org_agent.skill.loaded import Loaded
-from org_agent.skill.source import USER, Handler, SkillError
-from org_agent.skill.stage import Stage
+from org_agent.skill.source import Handler, SkillError
 from org_agent.store import Entry, Snapshot, Timestamp
+from org_agent.workshop.stage import Stage
 
 MOST_ENTRIES = 200
 SECONDS = 20

@@ -1,0 +1,1 @@
+"""What the user asks of a kernel outright, from Emacs and the command line alike."""

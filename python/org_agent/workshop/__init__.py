@@ -1,0 +1,1 @@
+"""The workshop: trying a skill dry, running its tests, and verifying its repair or its draft."""
