@@ -9,8 +9,8 @@ from org_agent.dates import days, relative, times
 from org_agent.dates.pieces import (
     VOID,
     Clock,
+    Occasion,
     Piece,
-    Setting,
     find_pieces,
     monday,
     month_end,
@@ -34,9 +34,9 @@ class Phrase:
     piece: Piece
 
 
-def find_phrases(text: str, setting: Setting) -> Iterator[Phrase]:
+def find_phrases(text: str, occasion: Occasion) -> Iterator[Phrase]:
     last: Phrase | None = None
-    for start, end, piece in find_pieces(text, days.RULES + relative.RULES + times.RULES, setting):
+    for start, end, piece in find_pieces(text, days.RULES + relative.RULES + times.RULES, occasion):
         if last:
             by = _BY.fullmatch(text, last.end, start) and not names_day(piece)
             if by or _GLUE.fullmatch(text, last.end, start):
@@ -74,40 +74,40 @@ def join(first: Piece, second: Piece) -> Piece:
     return Piece(**values)
 
 
-def settle(piece: Piece, setting: Setting, *, due: bool) -> str | None:
+def settle(piece: Piece, occasion: Occasion, *, due: bool) -> str | None:
     """Return the date that `piece` names as a plan writes it, if it names one."""
     if piece.void or piece.bare:
         return None
-    clock = piece.clock and _settle_clock(piece.clock, piece, setting)
+    clock = piece.clock and _settle_clock(piece.clock, piece, occasion)
     try:
-        day = _settle_day(piece, clock, setting, due)
+        day = _settle_day(piece, clock, occasion, due)
     except (ValueError, OverflowError):
         return None
-    if day is None or (day < setting.today and not setting.known):
+    if day is None or (day < occasion.today and not occasion.known):
         return None
     ends = (clock.start, clock.end) if clock else ()
     time = "-".join(f"{at // 60:02}:{at % 60:02}" for at in ends if at is not None)
     return " ".join(filter(None, (day.isoformat(), time, piece.repeat)))
 
 
-def _minutes(setting: Setting) -> int:
-    return setting.now.hour * 60 + setting.now.minute
+def _minutes(occasion: Occasion) -> int:
+    return occasion.now.hour * 60 + occasion.now.minute
 
 
-def _settle_clock(clock: Clock, piece: Piece, setting: Setting) -> Clock:
+def _settle_clock(clock: Clock, piece: Piece, occasion: Occasion) -> Clock:
     later = piece.afternoon
     if later is None:
-        today = piece.day == setting.today or not names_day(piece)
+        today = piece.day == occasion.today or not names_day(piece)
         # Few appointments start before seven; and today, 8:00 is the one still to come.
-        later = clock.start < 7 * 60 or (today and 0 < _minutes(setting) - clock.start < NOON)
+        later = clock.start < 7 * 60 or (today and 0 < _minutes(occasion) - clock.start < NOON)
     if not (clock.loose and later):
         return clock
     return Clock(clock.start + NOON, clock.end and clock.end + NOON)
 
 
-def _settle_day(piece: Piece, clock: Clock | None, setting: Setting, due: bool) -> date | None:
-    today = setting.today
-    first = today + timedelta(bool(clock and clock.start < _minutes(setting)))
+def _settle_day(piece: Piece, clock: Clock | None, occasion: Occasion, due: bool) -> date | None:
+    today = occasion.today
+    first = today + timedelta(bool(clock and clock.start < _minutes(occasion)))
     day = piece.day
     if day is None and piece.monthday is not None:
         day = _monthday(piece.monthday, piece.month, first)
@@ -128,7 +128,7 @@ def _settle_day(piece: Piece, clock: Clock | None, setting: Setting, due: bool) 
         if start > today:
             return start
         if not due:
-            return today if setting.known else None
+            return today if occasion.known else None
         return max(today, monday(today) + timedelta(4)) if piece.week else month_end(today)
     return first if clock or piece.repeat or piece.due else None
 

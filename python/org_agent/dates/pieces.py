@@ -87,7 +87,9 @@ VOID = Piece(void=True)
 
 
 @dataclass(frozen=True)
-class Setting:
+class Occasion:
+    """When and how some words were written."""
+
     now: datetime
     style: str
     known: bool  # The words are known to be a date, so the past is a fair answer.
@@ -98,17 +100,17 @@ class Setting:
 
 
 # A reader returns None for what is no date after all, and raises ValueError for the impossible.
-Rule = tuple[str, Callable[[re.Match[str], Setting], Piece | None]]
+Rule = tuple[str, Callable[[re.Match[str], Occasion], Piece | None]]
 Found = tuple[int, int, Piece]
 
 
-def find_pieces(text: str, rules: Iterable[Rule], setting: Setting) -> list[Found]:
+def find_pieces(text: str, rules: Iterable[Rule], occasion: Occasion) -> list[Found]:
     """Return the pieces of `text` in order; where two overlap, the earlier or the longer."""
     found: list[Found] = []
     for pattern, read in rules:
         for match in _whole_words(pattern).finditer(text):
             try:
-                piece = read(match, setting)
+                piece = read(match, occasion)
             except (ValueError, OverflowError):
                 piece = VOID
             if piece:

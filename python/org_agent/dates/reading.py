@@ -7,8 +7,8 @@ from datetime import datetime
 
 from org_agent.dates.cues import Role, clause_before, role_of
 from org_agent.dates.phrases import Phrase, find_phrases, join, names_day, settle
-from org_agent.dates.pieces import COUNT, Piece, Setting
-from org_agent.dates.prose import Prose, read_prose
+from org_agent.dates.pieces import COUNT, Occasion, Piece
+from org_agent.dates.prose import BLANK, Prose, read_prose
 
 # A longer text is a pasted document, whose dates are not the user's: only its title is read.
 LONGEST = 10_000
@@ -44,19 +44,19 @@ def find_dates(text: str, now: datetime, style: str = "american") -> Dates:
 
     `style` is Emacs's `calendar-date-style`, and decides what 3/4 means.
     """
-    setting = _setting(now, style, known=False)
+    occasion = _occasion(now, style, known=False)
     if len(text) > LONGEST:
         title, newline, _ = text[:LONGEST].partition("\n")
         text = title if newline else ""
-    claims = _claims(read_prose(text.strip()), setting)
-    scheduled, scheduled_words = _agreed(claims, Role.SCHEDULED, setting)
-    deadline, deadline_words = _agreed(claims, Role.DEADLINE, setting)
+    claims = _claims(read_prose(text.strip()), occasion)
+    scheduled, scheduled_words = _agreed(claims, Role.SCHEDULED, occasion)
+    deadline, deadline_words = _agreed(claims, Role.DEADLINE, occasion)
     return Dates(scheduled, deadline, scheduled_words, deadline_words)
 
 
 def resolve_date(words: str, now: datetime, style: str = "american") -> str | None:
     """Return the date that `words` name, or None unless all of them are understood."""
-    setting = _setting(now, style, known=True)
+    occasion = _occasion(now, style, known=True)
     if len(words) > 200:
         return None
     words = words.strip()
@@ -70,8 +70,8 @@ def resolve_date(words: str, now: datetime, style: str = "american") -> str | No
     if re.fullmatch(rf"{COUNT} (?:day|week|month|year)s?", words.lower()):
         words = f"in {words}"
     text = read_prose(words).text
-    phrases = [*find_phrases(text, setting)]
-    if len(phrases) != 1 or "\ufffc" in text:
+    phrases = [*find_phrases(text, occasion)]
+    if len(phrases) != 1 or BLANK in text:
         return None
     (phrase,) = phrases
     if not re.fullmatch(_FILLER, f"{text[: phrase.start]} {text[phrase.end :]}"):
@@ -79,20 +79,20 @@ def resolve_date(words: str, now: datetime, style: str = "american") -> str | No
     piece = replace(phrase.piece, bare=False)
     if repeat:
         piece = join(piece, Piece(repeat=repeat[0].strip()))
-    return settle(piece, setting, due=re.match("by|due|before|until|no ", text) is not None)
+    return settle(piece, occasion, due=re.match("by|due|before|until|no ", text) is not None)
 
 
-def _setting(now: datetime, style: str, *, known: bool) -> Setting:
+def _occasion(now: datetime, style: str, *, known: bool) -> Occasion:
     if style not in STYLES:
         raise ValueError(f"{style!r} is not a date style; use one of {', '.join(STYLES)}")
-    return Setting(now, style, known)
+    return Occasion(now, style, known)
 
 
-def _single(prose: Prose, setting: Setting) -> Iterator[Phrase]:
+def _single(prose: Prose, occasion: Occasion) -> Iterator[Phrase]:
     """Yield the phrases, with a span as its start and with a list of choices as void."""
     text = prose.text
     last: Phrase | None = None
-    for phrase in find_phrases(text, setting):
+    for phrase in find_phrases(text, occasion):
         if last and not phrase.piece.bare and not last.piece.bare:
             gap, before = text[last.end : phrase.start], clause_before(text, last.start)
             if gap == " to " and re.search(_MOVED, before):
@@ -114,13 +114,13 @@ def _single(prose: Prose, setting: Setting) -> Iterator[Phrase]:
         yield last
 
 
-def _claims(prose: Prose, setting: Setting) -> list[_Claim]:
+def _claims(prose: Prose, occasion: Occasion) -> list[_Claim]:
     title_end = len(prose.text.partition("\n")[0])
     evening = re.search(_EVENING, prose.text) is not None
     days: list[_Claim] = []
     times: list[_Claim] = []
     other_day = False
-    for phrase in _single(prose, setting):
+    for phrase in _single(prose, occasion):
         piece, role = phrase.piece, role_of(phrase, prose)
         if role is None:
             other_day = other_day or piece.void or (names_day(piece) and not piece.weak)
@@ -148,14 +148,14 @@ def _claims(prose: Prose, setting: Setting) -> list[_Claim]:
     return days
 
 
-def _agreed(claims: list[_Claim], role: Role, setting: Setting) -> tuple[str | None, str | None]:
+def _agreed(claims: list[_Claim], role: Role, occasion: Occasion) -> tuple[str | None, str | None]:
     """Return the date on which the claims for `role` agree. The title outranks the body."""
     claims = [claim for claim in claims if claim.role is role]
     claims = [claim for claim in claims if claim.in_title] or claims
     values = {
         value: claim.words
         for claim in reversed(claims)
-        if (value := settle(claim.piece, setting, due=role is Role.DEADLINE))
+        if (value := settle(claim.piece, occasion, due=role is Role.DEADLINE))
     }
     fullest = max(values, key=len, default=None)
     if fullest is None or not all(map(fullest.startswith, values)):

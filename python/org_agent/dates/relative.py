@@ -13,9 +13,9 @@ from org_agent.dates.pieces import (
     WEEKDAY,
     WEEKDAYS,
     Clock,
+    Occasion,
     Piece,
     Rule,
-    Setting,
     monday,
     month_end,
     number,
@@ -40,15 +40,15 @@ _ADVERBS = {
 }
 
 
-def _near(match: re.Match[str], setting: Setting) -> Piece:
+def _near(match: re.Match[str], occasion: Occasion) -> Piece:
     words = match[0]
     days = 2 if "day after" in words else 1 if re.match(_TOMORROW, words) else 0
     half = None if days or words == "today" else "morning" not in words
-    return Piece(day=setting.today + timedelta(days), afternoon=half, ahead=days > 0)
+    return Piece(day=occasion.today + timedelta(days), afternoon=half, ahead=days > 0)
 
 
-def _weekday(match: re.Match[str], setting: Setting) -> Piece | None:
-    name, which, today = match["name"], match["which"], setting.today
+def _weekday(match: re.Match[str], occasion: Occasion) -> Piece | None:
+    name, which, today = match["name"], match["which"], occasion.today
     weekday = WEEKDAYS.index(name[:3])
     # These are words too: "this sun cream", "on sat nav".
     wordlike = name in ("sat", "sun", "wed", "mon")
@@ -65,8 +65,8 @@ def _weekday(match: re.Match[str], setting: Setting) -> Piece | None:
     return Piece(day=on_or_after(today + timedelta("coming" in which), weekday))
 
 
-def _offset(match: re.Match[str], setting: Setting) -> Piece:
-    count, unit, day = number(match["count"]), match["unit"], setting.today
+def _offset(match: re.Match[str], occasion: Occasion) -> Piece:
+    count, unit, day = number(match["count"]), match["unit"], occasion.today
     due = match[0].startswith(("within", "in the next"))
     if unit.startswith(("business", "work")):
         for _ in range(count):
@@ -75,8 +75,8 @@ def _offset(match: re.Match[str], setting: Setting) -> Piece:
     return Piece(day=shift(day, count, unit), due=due)
 
 
-def _offset_from(match: re.Match[str], setting: Setting) -> Piece:
-    base, day = match["base"], setting.today
+def _offset_from(match: re.Match[str], occasion: Occasion) -> Piece:
+    base, day = match["base"], occasion.today
     if base == "tomorrow":
         day += timedelta(1)
     elif base not in ("now", "today"):
@@ -84,16 +84,16 @@ def _offset_from(match: re.Match[str], setting: Setting) -> Piece:
     return Piece(day=shift(day, number(match["count"]), match["unit"]), ahead=True)
 
 
-def _soon(match: re.Match[str], setting: Setting) -> Piece:
+def _soon(match: re.Match[str], occasion: Occasion) -> Piece:
     count = match["count"]
     minutes = 30 if count == "half an" else number(count) * (60 if match["unit"][0] == "h" else 1)
-    then = setting.now + timedelta(minutes=minutes + 30 * bool(match["half"]))
+    then = occasion.now + timedelta(minutes=minutes + 30 * bool(match["half"]))
     clock = Clock(then.hour * 60 + then.minute)
     return Piece(day=then.date(), clock=clock, due=match[0].startswith("within"))
 
 
-def _period(match: re.Match[str], setting: Setting) -> Piece:
-    today = setting.today
+def _period(match: re.Match[str], occasion: Occasion) -> Piece:
+    today = occasion.today
     count = 2 if "after" in match[0] else int("next" in match[0])
     if match["unit"] == "week":
         return Piece(week=shift(monday(today), count, "week"), ahead=count > 0)
@@ -103,8 +103,8 @@ def _period(match: re.Match[str], setting: Setting) -> Piece:
     return Piece(day=max(today, saturday), ahead=count > 0, weak=match[0] == "weekend")
 
 
-def _end(match: re.Match[str], setting: Setting) -> Piece:
-    today, later = setting.today, "next" in match[0]
+def _end(match: re.Match[str], occasion: Occasion) -> Piece:
+    today, later = occasion.today, "next" in match[0]
     unit = match["unit"] or match[0][-1]
     due = not match["unit"]
     if unit[0] == "w":
@@ -115,7 +115,7 @@ def _end(match: re.Match[str], setting: Setting) -> Piece:
     return Piece(day=month_end(shift(last, later * months, "month")), due=due)
 
 
-def _every(match: re.Match[str], setting: Setting) -> Piece | None:
+def _every(match: re.Match[str], occasion: Occasion) -> Piece | None:
     count, unit = number(match["count"] or "1"), match["unit"]
     if not count:
         return None
@@ -132,7 +132,7 @@ def _every(match: re.Match[str], setting: Setting) -> Piece | None:
     return Piece(repeat=f"+{count * factor}{letter}")
 
 
-def _void(match: re.Match[str], setting: Setting) -> Piece:
+def _void(match: re.Match[str], occasion: Occasion) -> Piece:
     return VOID
 
 
@@ -173,7 +173,7 @@ RULES: tuple[Rule, ...] = (
     (r"(?<=by |re )(?P<unit>week|month|quarter|year)[ -]end", _end),
     (
         r"(?:the )?end of (?:the )?(?:day|business)|close of (?:business|play)|eod|cob",
-        lambda match, setting: Piece(due=True, weak=match[0] != "eod"),
+        lambda match, occasion: Piece(due=True, weak=match[0] != "eod"),
     ),
     (
         rf"(?:every|each) (?:(?P<count>other|{COUNT}|{ORDINAL}) )?"
@@ -184,16 +184,16 @@ RULES: tuple[Rule, ...] = (
     (rf"(?P<count>)(?P<unit>{FULL_WEEKDAY})s(?= (?:at )?\d)", _every),
     (
         rf"(?:every|each)(?= {MONTH} \d| \d\d?(?:st|nd|rd|th)? (?:of )?{MONTH}\b)",
-        lambda match, setting: Piece(repeat="+1y"),
+        lambda match, occasion: Piece(repeat="+1y"),
     ),
     (
         rf"(?:every|each)(?= {ORDINAL} of the month)",
-        lambda match, setting: Piece(repeat="+1m"),
+        lambda match, occasion: Piece(repeat="+1m"),
     ),
     (rf"once an? (?P<count>)(?P<unit>{_UNIT})", _every),
     (
         rf"(?<!\bin )(?<!\bof )(?:{'|'.join(_ADVERBS)}){NO_NOUN}",
-        lambda match, setting: Piece(repeat=_ADVERBS[match[0]]),
+        lambda match, occasion: Piece(repeat=_ADVERBS[match[0]]),
     ),
     (rf"(?:last|past|previous|that) (?:{WEEKDAY}|weekend|night|{_UNIT})|yesterday", _void),
     (rf"{COUNT} {_UNIT}s? (?:ago|before|after|later|earlier)|the day (?:before|after)", _void),

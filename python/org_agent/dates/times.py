@@ -7,9 +7,9 @@ from org_agent.dates.pieces import (
     NO_NOUN,
     VOID,
     Clock,
+    Occasion,
     Piece,
     Rule,
-    Setting,
     is_numbering,
     number,
 )
@@ -49,7 +49,7 @@ def _is_reference(match: re.Match[str]) -> bool:
     return is_numbering(match) or (not led and bool(re.match(r"\d:\d[^05]", match[0])))
 
 
-def _time(match: re.Match[str], setting: Setting) -> Piece | None:
+def _time(match: re.Match[str], occasion: Occasion) -> Piece | None:
     if _is_reference(match):
         return None
     if match["zone"]:
@@ -57,19 +57,19 @@ def _time(match: re.Match[str], setting: Setting) -> Piece | None:
     return Piece(clock=_clock(match["time"]), weak=_is_weak(match["time"]))
 
 
-def _hour(match: re.Match[str], setting: Setting) -> Piece | None:
+def _hour(match: re.Match[str], occasion: Occasion) -> Piece | None:
     if number(match["time"]) > 12:
         return None
     return Piece(clock=_clock(match["time"]), weak=True, bare=not match["oclock"])
 
 
-def _spoken(match: re.Match[str], setting: Setting) -> Piece:
+def _spoken(match: re.Match[str], occasion: Occasion) -> Piece:
     hour = _clock(match["time"])
     minutes = {"half past": 30, "quarter past": 15, "quarter to": -15}[match["part"]]
     return Piece(clock=Clock((hour.start + minutes) % (2 * NOON), loose=hour.loose), weak=True)
 
 
-def _range(match: re.Match[str], setting: Setting) -> Piece | None:
+def _range(match: re.Match[str], occasion: Occasion) -> Piece | None:
     if _is_reference(match):
         return None
     if match["zone"]:
@@ -90,7 +90,7 @@ def _range(match: re.Match[str], setting: Setting) -> Piece | None:
     return Piece(clock=clock, weak=_is_weak(match[0]), bare=not re.search("[:m]", match[0]))
 
 
-def _part(match: re.Match[str], setting: Setting) -> Piece:
+def _part(match: re.Match[str], occasion: Occasion) -> Piece:
     return Piece(afternoon="morning" not in match[0], weak=True, bare=True)
 
 
