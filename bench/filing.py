@@ -21,7 +21,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from org_agent.store import DiskFeeder, OrgSettings, Store
-from org_agent.store.embedding_text import entry_gist, gist
+from org_agent.store.gist import entry_gist, gist
 from org_agent.store.meaning import Meaning
 from org_agent.store.rank import Clues, Lesson, Ranker
 

@@ -1,5 +1,7 @@
 """Org's match syntax and Emacs's regexps, against real Emacs."""
 
+from datetime import datetime
+
 import pytest
 
 from org_agent.store import MatchError, OrgSettings, Store
@@ -158,3 +160,12 @@ def test_a_regexp_that_would_never_end_is_refused():
     store.put("a.org", f"* {'a' * 80}!\n")
     with pytest.raises(MatchError, match="takes too long"):
         store.snapshot().match(r"ITEM={^\(a\|aa\)+$}")
+
+
+def test_today_is_the_users_and_moves_on_overnight_in_one_snapshot(monkeypatch):
+    store = Store(OrgSettings(directory="/org"))
+    store.put("a.org", "* Fri\nDEADLINE: <2027-03-05>\n* Sat\nDEADLINE: <2027-03-06>\n")
+    snapshot = store.snapshot()
+    for now, title in (datetime(2027, 3, 5, 23, 59), "Fri"), (datetime(2027, 3, 6, 0, 1), "Sat"):
+        monkeypatch.setattr(OrgSettings, "now", lambda _, now=now: now)
+        assert [entry.title for entry in snapshot.match('DEADLINE="<today>"')] == [title]

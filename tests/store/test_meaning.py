@@ -13,8 +13,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from org_agent.store import OrgSettings, Store, embedding, embedding_cache, embedding_index
+from org_agent.store import OrgSettings, Store
 from org_agent.store import meaning as meaning_module
+from org_agent.store.embedding import cache as cache_module
+from org_agent.store.embedding import index as index_module
+from org_agent.store.embedding import model as model_module
 from org_agent.store.meaning import Meaning
 from org_agent.store.rank import Clues, Ranker
 
@@ -178,7 +181,7 @@ def test_the_background_embeds_what_was_typed_once_it_rests_and_then_sleeps(embe
     for length in range(1, 9):
         it.store.put("a.org", NOTES + "* " + "Visit mother"[:length], unsaved=True)
         time.sleep(0.01)
-    monkeypatch.setattr(embedding_index, "REST_SECONDS", 0.05)
+    monkeypatch.setattr(index_module, "REST_SECONDS", 0.05)
     it.store.put("a.org", NOTES + "* Visit mother", unsaved=True)
     until(lambda: (1, 1) in it.shown)
     assert embedded == ["Visit mother"]
@@ -206,8 +209,8 @@ def test_encrypted_text_is_never_embedded_and_its_old_vector_goes(embedded, tmp_
 
 def test_vectors_that_no_tree_has_used_for_a_month_go(embedded, tmp_path, monkeypatch):
     make({"a.org": NOTES, "b.org": "* Old\n"}, tmp_path).meaning.wait()
-    later = embedding_cache._today() + 100
-    monkeypatch.setattr(embedding_cache, "_today", lambda: later)
+    later = cache_module._today() + 100
+    monkeypatch.setattr(cache_module, "_today", lambda: later)
     for _ in range(2):
         make({"a.org": NOTES}, tmp_path).meaning.wait()
     assert (len(embedded), stored(tmp_path)) == (12, 10)
@@ -219,6 +222,8 @@ def test_vectors_that_no_tree_has_used_for_a_month_go(embedded, tmp_path, monkey
         lambda data: b"rubbish" * 100,
         lambda data: data[: len(data) // 2],
         lambda data: data[:4096] + b"\xff" * (len(data) - 4096),
+        lambda data: data.replace(b"TABLE vectors", b"T\xffBLE vectors"),
+        lambda data: data[:18] + b"\x09" + data[19:],
         lambda data: data[:60] + b"\0\0\0\x63" + data[64:],
     ],
 )
@@ -287,7 +292,7 @@ def test_with_no_hub_in_reach_it_says_so_once_and_prints_nothing_else(tmp_path):
 def models(request):
     folder = request.config.cache.mkdir("models")
     try:
-        embedding.Embedder("", folder, print)
+        model_module.Embedder("", folder, print)
     except Exception as error:
         pytest.skip(f"The embedding model cannot be had: {error}")
     return folder
@@ -303,7 +308,7 @@ def test_the_real_model_finds_entries_that_share_no_word(models):
 
 def test_a_model_in_a_folder_shares_the_vectors_of_the_same_model_by_name(models, tmp_path):
     make({"a.org": NOTES}, tmp_path, models=models).meaning.wait()
-    folder = embedding._downloaded(embedding.DEFAULT_MODEL, embedding._WEIGHTS, models)
+    folder = model_module._downloaded(model_module.DEFAULT_MODEL, model_module._WEIGHTS, models)
     it = make({"a.org": NOTES}, tmp_path, str(folder))
     it.meaning.wait()
     assert it.meaning.search("cycling") and not it.shown and not it.said

@@ -3,6 +3,7 @@
 import random
 import threading
 import time
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from org_agent.store import OrgSettings, Store
 from org_agent.store.meaning import Meaning
 from org_agent.store.rank import Clues, Lesson, Ranker, Ranking
-from org_agent.store.rank import ranker as ranker_module
+from org_agent.store.rank import reader as reader_module
 
 NOW = datetime(2027, 3, 5, 9)
 PROJECTS = """\
@@ -132,12 +133,48 @@ def test_any_text_can_be_ranked_in_any_tree(files, text):
         "* DONE Old bike\n** DONE Order brake pads\n",
         "* Old bike :ARCHIVE:\n** TODO Order brake pads\n",
         "* 2020\n** 2020-05 May\n*** 2020-05-04 Monday\n**** TODO Order brake pads\n",
-        "* Inbox\n** TODO Order brake pads\n** TODO Order brake cable\n",
     ],
 )
-def test_finished_archived_past_and_inbox_places_are_poor(past):
+def test_finished_archived_and_past_places_are_poor(past):
     _, ranker = make({"projects.org": PROJECTS, "other.org": past})
     assert titles(ranker, "Order brake pads")[0] == "Bike repair"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("other.org", "* Eingang! [0/2]\n** TODO Order brake pads\n** TODO Order brake cable\n"),
+        ("sub/Eingang.org", "* TODO Order brake pads\n* TODO Order brake cable\n"),
+        ("other.org", "#+TITLE: Eingang\n* TODO Order brake pads\n* TODO Order brake cable\n"),
+    ],
+)
+def test_an_inbox_is_what_the_caller_last_named_so(name, text):
+    _, ranker = make({"projects.org": PROJECTS, name: text})
+
+    def first_file(**options):
+        return ranker.rank(Clues("Order brake pads"), **options).places[0].entry.file
+
+    assert first_file() == name
+    assert first_file(inboxes=["eingang"]) == first_file() == "projects.org"
+    assert first_file(inboxes=["", "inbox"]) == name
+
+
+def test_what_waits_in_an_inbox_teaches_nothing():
+    text, words = topics(2, tidy=True)
+    _, ranker = make({"a.org": text})
+    clues = Clues(" ".join(words[5][:4]))
+    ranker.wait()
+    assert ranker.rank(clues).confident
+    ranker.rank(clues, inboxes=[f"Project {number}" for number in range(8)])
+    ranker.wait()
+    assert ranker._model is None
+
+
+def test_today_is_the_users_day_and_not_the_kernels(monkeypatch):
+    days = "* 2027-03-05 Friday\n** Standup on tests\n"
+    _, ranker = make({"projects.org": PROJECTS, "log.org": days})
+    monkeypatch.setattr(OrgSettings, "now", lambda _: NOW)
+    assert titles(ranker, Clues("Standup on parsing"))[0] == "2027-03-05 Friday"
 
 
 def test_today_in_a_date_tree_is_no_poor_place():
@@ -295,10 +332,58 @@ def test_after_any_edits_the_ranking_is_that_of_a_fresh_start():
 
 
 def test_before_a_large_tree_is_read_the_likeliest_files_answer(monkeypatch):
-    monkeypatch.setattr(ranker_module, "_BYTES_AT_ONCE", 100)
+    monkeypatch.setattr(reader_module, "_BYTES_AT_ONCE", 100)
     files = {f"{number}.org": f"* Topic {number}\n" for number in range(50)}
     _, ranker = make({**files, "projects.org": PROJECTS})
     assert titles(ranker, "Order brake pads")[0] == "Bike repair"
+
+
+@pytest.fixture
+def files_read(monkeypatch):
+    names, read = [], reader_module.read
+
+    def counting(document, *rest):
+        names.append(document.name)
+        return read(document, *rest)
+
+    monkeypatch.setattr(reader_module, "read", counting)
+    return names
+
+
+def test_one_reading_serves_the_places_duplicates_and_tags_of_a_capture(monkeypatch, files_read):
+    monkeypatch.setattr(reader_module, "_BYTES_AT_ONCE", 100)
+    files = {f"{number}.org": f"* Topic {number}\n" for number in range(50)}
+    _, ranker = make({**files, "projects.org": PROJECTS})
+    clues = Clues("Adjust the rear brakes")
+    ranker.rank(clues)
+    files_read.clear()
+    assert ranker.duplicates(clues) and ranker.tags(clues)
+    assert files_read == []
+
+
+def test_the_same_settings_again_cost_no_reading(files_read):
+    store, ranker = make({"a.org": PROJECTS, "b.org": "* Old\n"})
+    ranker.wait()
+    files_read.clear()
+    store.configure(replace(store.settings))
+    store.put("b.org", "* New\n")
+    ranker.wait()
+    assert files_read == ["b.org"]
+
+
+def test_the_background_follows_the_settings(files_read):
+    store, ranker = make({"a.org": PROJECTS})
+    ranker.start()
+    ranker.wait()
+    time.sleep(0.1)
+    files_read.clear()
+    store.configure(replace(store.settings, agenda_files=()))
+    for _ in range(2000):
+        if files_read:
+            break
+        time.sleep(0.01)
+    ranker.stop()
+    assert files_read == ["a.org"]
 
 
 def test_it_learns_in_the_background_while_the_tree_changes_and_stops():

@@ -90,6 +90,11 @@ def outdate(path):
         db.execute("PRAGMA user_version = 99")
 
 
+def mistype(path):
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("INSERT INTO files VALUES (9, CAST('b.org' AS BLOB), '', 'text', x'', x'')")
+
+
 def lose_table(path):
     with closing(sqlite3.connect(path)) as db:
         db.execute("DROP TABLE files")
@@ -100,6 +105,8 @@ def lose_table(path):
     [
         outdate,
         lose_table,
+        mistype,
+        lambda path: path.write_bytes(path.read_bytes().replace(b"TABLE files", b"T\xffBLE files")),
         lambda path: path.write_bytes(b"junk" * 9999),
         lambda path: path.write_bytes(path.read_bytes()[:9000]),
         lambda path: path.unlink(),

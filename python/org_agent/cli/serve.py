@@ -1,6 +1,9 @@
 """`serve`: the kernel, on TCP for Emacs to attach to, or as a child of Emacs."""
 
+import ctypes
+import gc
 import os
+import platform
 import shutil
 import signal
 import sys
@@ -21,9 +24,12 @@ from org_agent.link.tcp import TcpServer, load_token
 # A socket's path has room for about 100 bytes.
 _LONGEST_FOLDER = 70
 _FOREVER = 3600
+# M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD of glibc's mallopt.
+_MALLOC_OPTIONS = {-8: 1, -3: 2**20, -1: 16 * 2**20}
 
 
 def serve(options: Namespace) -> NoReturn:
+    _tune_malloc()
     config = Config.load()
     methods.register()
     for ending in (signal.SIGTERM, signal.SIGHUP):
@@ -35,6 +41,25 @@ def serve(options: Namespace) -> NoReturn:
             _listen(config, options.listen)
     # Only Emacs writes, so nothing is lost by not waiting for threads that wait for a model.
     os._exit(0)
+
+
+def _tune_malloc() -> None:
+    """Have glibc reuse and return the memory that is freed. This must precede any thread.
+
+    By default each thread has a heap of its own, which stays as large as it has ever been, and
+    ever larger arrays are put there. Python's threads take turns, so one heap serves them all.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        return
+    libc = ctypes.CDLL(None)
+    for option, value in _MALLOC_OPTIONS.items():
+        libc.mallopt(option, value)
+
+    def trim(phase: str, collection: dict[str, int]) -> None:
+        if phase == "stop" and collection["generation"] == 2:
+            libc.malloc_trim(ctypes.c_size_t(0))
+
+    gc.callbacks.append(trim)
 
 
 def _serve_parent(config: Config) -> None:

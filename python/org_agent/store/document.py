@@ -124,13 +124,15 @@ class Document:
 
     def at(self, line: int) -> Entry:
         """The entry whose own text holds `line`."""
-        index = bisect_right(self.entries, line, key=attrgetter("line"))
-        return self.entries[index - 1] if index else self.root
+        return self.at_position(bisect_right(self.entries, line, key=attrgetter("line")))
+
+    def at_position(self, position: int) -> Entry:
+        """The root for 0, and after it the headings in order."""
+        return self.entries[position - 1] if position else self.root
 
     def at_byte(self, offset: int) -> Entry:
         """The entry whose own text holds `data[offset]`."""
-        index = bisect_right(self._starts, offset)
-        return self.entries[index - 1] if index else self.root
+        return self.at_position(bisect_right(self._starts, offset))
 
     def by_id(self, id: str) -> Sequence[Entry]:
         if id.partition(" ")[0] not in self._id_words:

@@ -13,7 +13,7 @@ from .document import Document
 from .entry import Entry
 from .regexp import RegexpError, emacs_regexp
 from .settings import OrgSettings
-from .special import moment, number, property_reader
+from .special import moment, moment_from, number, property_reader
 from .syntax import is_alnum
 
 _REGEXP_SECONDS = 1.0
@@ -54,6 +54,8 @@ class _Clause(NamedTuple):
 
 
 class Query:
+    """Made for one use: <today> and the like are fixed as it is read."""
+
     def __init__(self, source: str, settings: OrgSettings) -> None:
         if len(source) > MAX_LENGTH:
             raise MatchError(f"a match has at most {MAX_LENGTH} characters; shorten it")
@@ -152,7 +154,7 @@ class Query:
             search = self._regexp(value[1:-1], term.start("value") + 1)
             return lambda text: (search(text) is None) == (compare is operator.ne)
         if _TIME.fullmatch(value):
-            then = moment(value[1:-1], relative=True)
+            then = moment_from(self._settings.now(), value[1:-1])
             if then is None:
                 self._fail(term.start("value"), 'write a time as "<2027-03-05>" or "<+2d>"')
             return lambda text: (own := moment(text)) is not None and compare(own, then)

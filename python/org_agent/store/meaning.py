@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .embedding import DEFAULT_MODEL, Embedder
-from .embedding_cache import VectorCache
-from .embedding_index import EmbeddingIndex
-from .embedding_text import entry_gist, gist, passage
-from .embedding_worker import Worker
+from .embedding.cache import VectorCache
+from .embedding.index import EmbeddingIndex
+from .gist import entry_gist, gist, passage
+from .settings import HOME
+from .worker import Worker
 
 if TYPE_CHECKING:
     from . import Document, Entry, Store
@@ -54,7 +55,7 @@ class Meaning:
         self._notify, self._progress = notify, progress
         self._failed_at: float | None = None
         self._listeners: list[Callable[[], None]] = []
-        self._worker = Worker("org-agent-meaning", self._step)
+        self._worker = Worker("org-agent-meaning", self._step, nice=True)
         if self._wanted:
             store.subscribe(self._changed)
 
@@ -112,7 +113,7 @@ class Meaning:
         return list(itertools.islice(filter(visible, nearest) if visible else nearest, count))
 
     def _changed(self, name: str, _old: Document | None, _new: Document | None) -> None:
-        if not name.startswith("home:"):
+        if not name.startswith(HOME):
             if index := self.index:
                 index.changed(name)
             self._worker.wake()

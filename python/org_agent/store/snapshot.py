@@ -5,6 +5,7 @@ from datetime import date
 from functools import cached_property
 from types import MappingProxyType
 
+from . import garbage
 from .agenda import AgendaItem, day_agenda
 from .document import Document, encode
 from .entry import Entry
@@ -27,13 +28,20 @@ class Snapshot:
         )
         self._setups = setups
 
+    @cached_property
+    def user_documents(self) -> Mapping[str, Document]:
+        """All but those of the agent's home, which is neither searched nor filed into."""
+        return {name: it for name, it in self.documents.items() if not name.startswith(HOME)}
+
     def by_id(self, id: str) -> list[Entry]:
         """Every entry with this ID: real trees hold duplicates."""
         return [entry for document in self.documents.values() for entry in document.by_id(id)]
 
     def scan(self, name: str, text: str) -> Document:
         """Read a text that is not in the store, with these settings and setup files."""
-        return Document(name, encode(text), self.settings, self._setups)
+        data = encode(text)
+        garbage.expect(len(data))
+        return Document(name, data, self.settings, self._setups)
 
     def replacing(self, documents: Iterable[Document]) -> "Snapshot":
         changed = {document.name: document for document in documents}
@@ -55,8 +63,7 @@ class Snapshot:
         keys = tuple(entry_keys(entry))
         found = {
             source
-            for name, document in self.documents.items()
-            if not name.startswith(HOME)
+            for document in self.user_documents.values()
             for key in keys
             for source in document.link_sources.get(key, ())
         }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, time, timedelta
 
 from .entry import Entry
@@ -41,20 +42,24 @@ def number(text: str) -> float:
     return float(found[1]) if found else 0
 
 
-def moment(text: str, *, relative: bool = False) -> datetime | None:
+def moment(text: str) -> datetime | None:
     """The first date and time in `text`.  As in Emacs, 30 February runs over into March."""
-    try:
-        text = _NAMED_DAYS.get(text, text) if relative else text
-        if relative and (offset := re.fullmatch(r"<([-+][0-9]+)([hdwmy])>", text)):
-            now = datetime.now()
-            start = now if offset[2] == "h" else datetime.combine(now, time())
-            return start + timedelta(hours=int(offset[1]) * _HOURS[offset[2]])
-        if found := _MOMENT.search(text):
-            year, month, day, hour, minute = (int(part or 0) for part in found.groups())
-            if date := calendar_date(year, month, day):
+    if found := _MOMENT.search(text):
+        year, month, day, hour, minute = (int(part or 0) for part in found.groups())
+        if date := calendar_date(year, month, day):
+            with suppress(OverflowError):
                 return datetime.combine(date, time()) + timedelta(hours=hour, minutes=minute)
-    except (ValueError, OverflowError):
-        pass
+    return None
+
+
+def moment_from(now: datetime, text: str) -> datetime | None:
+    """As `moment`, but `text` may also count from `now`, as <today> and <+2d> do."""
+    offset = re.fullmatch(r"<([-+][0-9]+)([hdwmy])>", _NAMED_DAYS.get(text, text))
+    if not offset:
+        return moment(text)
+    start = now if offset[2] == "h" else datetime.combine(now, time())
+    with suppress(ValueError, OverflowError):
+        return start + timedelta(hours=int(offset[1]) * _HOURS[offset[2]])
     return None
 
 

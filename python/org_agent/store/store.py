@@ -3,12 +3,12 @@
 A buffer with unsaved changes outranks its file.  Listeners are called outside the lock.
 """
 
-import gc
 import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from . import garbage
 from .document import Document, digest_of, encode
 from .entry import Entry
 from .outline import depth
@@ -20,7 +20,6 @@ MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 250
 TOO_LARGE = f"it is larger than {MAX_BYTES >> 20} MB; split it, or archive part of it"
 _TOO_DEEP = f"its headings nest more than {MAX_DEPTH} deep; promote some of them"
-_GARBAGE_BYTES = 32 * 2**20
 
 Change = tuple[str, Document | None, Document | None]
 Listener = Callable[[str, Document | None, Document | None], None]
@@ -43,7 +42,6 @@ class Store:
         self._listeners: list[Listener] = []
         self._followers: list[Callable[[], None]] = []
         self._words = WordIndex(cache)
-        self._garbage = 0
 
     @property
     def settings(self) -> OrgSettings:
@@ -71,9 +69,9 @@ class Store:
 
     def configure(self, settings: OrgSettings) -> None:
         with self._lock:
-            old, self._settings = self._settings, settings
-            if settings == old:
+            if settings == self._settings:
                 return
+            old, self._settings = self._settings, settings
             self._snapshot = None
             self._problems = {n: why for n, why in self._problems.items() if settings.reads(n)}
             gone = [
@@ -209,7 +207,6 @@ class Store:
         else:
             return []
         self._snapshot = None
-        self._garbage += len(old.data) if old else 0
         return [(name, old, new)]
 
     def _announce(self, changes: list[Change]) -> Change | None:
@@ -219,11 +216,7 @@ class Store:
                     listener(*change)
                 except Exception:
                     log.exception("a listener failed on %s", change[0])
-        # A document and its entries refer to each other, and the collector counts objects,
-        # not bytes: left alone, it would keep hundreds of old versions of a large file.
-        if self._garbage > _GARBAGE_BYTES:
-            self._garbage = 0
-            gc.collect()
+        garbage.expect(sum(len(old.data) for _, old, _ in changes if old))
         return changes[0] if changes else None
 
 

@@ -10,6 +10,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from sys import intern
 
 from .regexp import SPACE
 
@@ -72,8 +73,14 @@ def split_tags(text: str) -> tuple[str, tuple[str, ...]]:
             start -= 1
         start = text.index(":", start)
         if len(text) - start > 2:
-            return text[:start].strip(TRIMMED), tuple(filter(None, text[start:].split(":")))
+            return text[:start].strip(TRIMMED), _tags(text[start:])
     return text.strip(TRIMMED), ()
+
+
+@lru_cache(maxsize=1024)
+def _tags(text: str) -> tuple[str, ...]:
+    """Cached, so that the many entries with the same tags share them."""
+    return tuple(intern(tag) for tag in text.split(":") if tag)
 
 
 def without_cookies(title: str) -> str:

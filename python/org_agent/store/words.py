@@ -10,6 +10,7 @@ import logging
 import os
 import sqlite3
 import threading
+import weakref
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,7 +20,6 @@ from typing import TypeVar
 from .document import Document, digest_of
 from .entry import Entry
 from .folding import fold, phrases
-from .settings import HOME
 from .snapshot import Snapshot
 from .syntax import content
 
@@ -50,7 +50,8 @@ class WordIndex:
         self._db: sqlite3.Connection | None = None
         self._directory = ""
         self._names: set[bytes] = set()
-        self._in_step: tuple[Snapshot, int] | None = None
+        # Weak, or every file's old text would be kept until the next search.
+        self._in_step: tuple[weakref.ref[Snapshot], int] | None = None
 
     def close(self) -> None:
         with self._lock:
@@ -100,7 +101,8 @@ class WordIndex:
             for last_try in (False, True):
                 try:
                     return work(self._connect(snapshot), snapshot)
-                except (sqlite3.Error, OSError) as error:
+                # SQLite's message quotes a damaged schema, and Python then fails to decode it.
+                except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
                     self.close()
                     if last_try or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
                         log.warning("the word index stays in memory: %s: %s", self._cache, error)
@@ -142,14 +144,10 @@ class WordIndex:
         return db
 
     def _follow(self, db: sqlite3.Connection, snapshot: Snapshot, *, complete: bool) -> None:
-        state = (snapshot, _pragma(db, "data_version"))
+        state = (weakref.ref(snapshot), _pragma(db, "data_version"))
         if state == self._in_step and not complete:
             return
-        documents = {
-            os.fsencode(name): document
-            for name, document in snapshot.documents.items()
-            if not name.startswith(HOME)
-        }
+        documents = {os.fsencode(name): it for name, it in snapshot.user_documents.items()}
         known = dict(db.execute("SELECT name, signature FROM files"))
         # A store that is still loading must not empty the cache of what it has yet to read.
         gone = (known.keys() if complete else known.keys() & self._names) - documents.keys()
@@ -207,9 +205,12 @@ def _key(entry: Entry) -> int:
 def _write(db: sqlite3.Connection, name: bytes, document: Document | None) -> bool:
     """Replace the rows of the entries that changed.  True if text may have become secret."""
     db.execute("INSERT OR IGNORE INTO files VALUES (NULL, ?, '', 0, x'', x'')", (name,))
-    file, was_encrypted, old_keys, old_rows = db.execute(
-        "SELECT id, encrypted, keys, rows FROM files WHERE name = ?", (name,)
-    ).fetchone()
+    sql = "SELECT id, encrypted, keys, rows FROM files WHERE name = ?"
+    match db.execute(sql, (name,)).fetchone():
+        case int(file), int(was_encrypted), old_keys, old_rows:
+            pass
+        case _:
+            raise sqlite3.DatabaseError("the cache is damaged")
     unused: dict[int, list[int]] = {}
     for key, row in zip(_numbers(old_keys), _numbers(old_rows), strict=False):
         unused.setdefault(key, []).append(row)
@@ -246,7 +247,7 @@ def _hits(db: sqlite3.Connection, snapshot: Snapshot, query: str) -> Iterator[tu
     for row, rank in db.execute(sql, (query,)).fetchall():
         if (file := row >> 32) not in files:
             files[file] = {}
-            sql = "SELECT name, signature, rows FROM files WHERE id = ?"
+            sql = "SELECT name, signature, rows FROM files WHERE id = ? AND typeof(name) = 'blob'"
             for name, signature, rows in db.execute(sql, (file,)).fetchall():
                 document = snapshot.documents.get(os.fsdecode(name))
                 if document and document.signature == signature:

@@ -1,7 +1,8 @@
 """Where a capture belongs, learnt from where the user has put everything else.
 
-sheet and table turn the tree into arrays; evidence measures a capture against each place;
-model weighs the evidence; context adds what the tree cannot teach; ranker ties them up.
+sheet, blocks and table turn the tree into arrays, which reader keeps in step with it; evidence
+measures a capture against each place; model weighs the evidence; context adds what the tree
+cannot teach; ranker ties them up.
 """
 
 from .ranker import Ranker

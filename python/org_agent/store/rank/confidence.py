@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..embedding_vectors import Floats
+from ..embedding.vectors import Floats
 
 # Confident answers are right this often together, and none has a lower chance than the next.
 PRECISION = 0.85

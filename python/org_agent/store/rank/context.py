@@ -9,13 +9,13 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..embedding_text import gist
-from ..embedding_vectors import Floats, Integers
+from ..embedding.vectors import Floats, Integers
+from ..gist import gist
 from .likeness import Likeness, blend
 from .sheet import ARCHIVED, DATED, DONE, INBOX, TARGET
 from .table import Table
@@ -24,7 +24,7 @@ from .values import Clues, Lesson
 
 if TYPE_CHECKING:
     from .. import Entry, Snapshot
-    from ..embedding_index import EmbeddingIndex
+    from ..embedding.index import EmbeddingIndex
 
 MOST_LESSONS = 500
 
@@ -61,7 +61,7 @@ class Context:
     ) -> None:
         self._table, self._alike, self._index = alike.table, alike, index
         self._tags = frozenset(clues.tags)
-        self._now = clues.now or datetime.now()
+        self._now = clues.now or snapshot.settings.now()
         self._places: defaultdict[int, float] = defaultdict(float)
         self._files: defaultdict[int, float] = defaultdict(float)
         self._fresh = _FRESH_VECTORS

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..embedding_vectors import Floats, Integers, best
+from ..embedding.vectors import Floats, Integers, best
 from .likeness import NEIGHBOURS, Likeness
 from .sheet import DONE, LINKED, TARGET
 from .terms import form, trigrams

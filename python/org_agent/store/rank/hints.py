@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
-from ..embedding_text import URL, entry_gist, gist
+from ..gist import URL, entry_gist, gist
 from .likeness import Likeness
 from .terms import trigrams
 

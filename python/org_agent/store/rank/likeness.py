@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..embedding_vectors import Floats, Integers, Vectors, best
+from ..embedding.vectors import Floats, Integers, Vectors, best
 from .table import Table
 from .terms import terms, weight
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..embedding_vectors import Floats, Integers
+from ..embedding.vectors import Floats, Integers
 from .confidence import Confidence, calibrate
 
 PRIOR = {
@@ -63,6 +63,11 @@ class Examples:
         evidence = np.zeros((count, places, len(names)), np.float32)
         offsets = np.full((count, places), _ABSENT, np.float32)
         return cls(names, evidence, offsets, np.full(count, -1))
+
+    def first(self, count: int) -> Examples:
+        return Examples(
+            self.names, self.evidence[:count], self.offsets[:count], self.answers[:count]
+        )
 
 
 def prior(evidence: Mapping[str, Floats]) -> Floats:

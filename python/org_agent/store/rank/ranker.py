@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..embedding_text import documents, gist
-from ..embedding_vectors import Integers, Vectors
-from ..embedding_worker import Worker
-from ..meaning import Meaning, sharing_words
+from ..embedding.vectors import Integers, Vectors
+from ..gist import gist
+from ..meaning import Meaning
+from ..settings import HOME
+from ..worker import Worker, advance
 from . import hints
 from .context import Context, poorness
 from .evidence import SHORTLIST, Evidence
 from .likeness import Likeness
 from .model import Model, prior, softmax
-from .sheet import Sheet, read
+from .reader import Reader
 from .study import study
 from .table import Flags, Table
 from .values import Clues, Lesson, Place, Ranking
@@ -29,15 +31,14 @@ if TYPE_CHECKING:
 
 Accepts = Callable[["Entry"], bool]
 
-# The most unread text that a waiting person pays for; the background reads the rest.
-_BYTES_AT_ONCE = 400_000
 _MOST_CANDIDATES = 5000
 _EMBEDDED_ENOUGH = 0.9
 # So many entries may lack a vector even in a small tree.
 _JUST_WRITTEN = 20
 # The tree is studied again when this share of its entries is new.
 _NEW_ENOUGH = 0.15
-_REST_SECONDS = 2.0
+# The background waits for the tree to rest, but not for ever.
+_REST_SECONDS, _PATIENCE_SECONDS = 2.0, 10.0
 
 
 class Ranker:
@@ -46,16 +47,18 @@ class Ranker:
     def __init__(self, store: Store, meaning: Meaning) -> None:
         self._store, self._meaning = store, meaning
         self._lock = threading.RLock()
-        self._sheets: dict[str, Sheet] = {}
-        self._table = Table({})
+        self._reader = Reader(store)
         self._model: Model | None = None
         self._model_has_meaning = False
         self._studied: tuple[Integers, bool] = np.zeros(0, np.int64), False
-        self._work: Iterator[None] | None = None
-        self._changed_at = -_REST_SECONDS
+        self._reading: Iterator[None] | None = None
+        self._studying: Iterator[None] | None = None
+        self._behind = True
+        self._changed_at = self._caught_up_at = -math.inf
         self._worker = Worker("org-agent-ranker", self._step)
         store.subscribe(self._changed)
-        meaning.subscribe(self._worker.wake)
+        store.follow_settings(self._wake)
+        meaning.subscribe(self._wake)
 
     def start(self) -> None:
         self._worker.start()
@@ -64,6 +67,7 @@ class Ranker:
         """Return when the tree as it stands is embedded and learnt."""
         with self._worker.ahead():
             self._meaning.wait()
+            self._wake()
             self._worker.finish()
 
     def stop(self) -> None:
@@ -77,8 +81,16 @@ class Ranker:
         eligible: Accepts | None = None,
         visible: Accepts | None = None,
         lessons: Sequence[Lesson] = (),
+        inboxes: Collection[str] | None = None,
     ) -> Ranking:
-        """Return refile targets of the current snapshot that are eligible and visible."""
+        """Return refile targets of the current snapshot that are eligible and visible.
+
+        `inboxes` names the files and headings, besides the notes file, whose entries are not
+        filed yet. The names hold until others are given, as the background learns by them too.
+        """
+        if inboxes is not None and frozenset(inboxes) != self._reader.inboxes:
+            self._reader.inboxes = frozenset(inboxes)
+            self._wake()
         with self._ahead():
             alike, snapshot = self._likeness(clues, visible)
             table = alike.table
@@ -98,7 +110,7 @@ class Ranker:
             share = min(shares[order[0]], softmax(logits + poorness(table, places))[order[0]])
             confident = (
                 model is not None
-                and len(table.sheets) == len(documents(snapshot))
+                and len(table.sheets) == len(snapshot.user_documents)
                 and not table.poor[places[order[0]]]
                 and model.is_sure(measured, order[0], float(share))
             )
@@ -131,63 +143,13 @@ class Ranker:
         said = gist(clues.text)
         with self._lock:
             snapshot = self._store.snapshot()
-            for document in self._urgent(clues, said, snapshot):
-                for _ in self._read(document, snapshot):
-                    pass
-            table = self._current(snapshot)
+            self._reader.read_for(clues, said, snapshot)
+            table = self._reader.tabulate(snapshot)
         index, vectors = self._meaning.index, self._vectors(table)
         vector = index.vector(said) if index and vectors else None
         return Likeness(
             table, said, clues.tags, vectors, vector, table.row(clues.entry), visible
         ), snapshot
-
-    def _unread(self, snapshot: Snapshot) -> list[Document]:
-        return [
-            document
-            for name, document in documents(snapshot).items()
-            if not self._is_current(self._sheets.get(name), snapshot)
-        ]
-
-    @staticmethod
-    def _is_current(sheet: Sheet | None, snapshot: Snapshot) -> bool:
-        return (
-            sheet is not None
-            and sheet.settings is snapshot.settings
-            and sheet.document is snapshot.documents.get(sheet.document.name)
-        )
-
-    def _urgent(self, clues: Clues, said: str, snapshot: Snapshot) -> Iterator[Document]:
-        """Yield what to read before answering: all that is unread, or the likeliest of it."""
-        unread = {document.name: document for document in self._unread(snapshot)}
-        # A file that has been read before costs little, as only its changes are read.
-        cost = {
-            name: len(document.data) // (20 if name in self._sheets else 1)
-            for name, document in unread.items()
-        }
-        order = sorted(unread, key=cost.__getitem__)
-        if sum(cost.values()) > _BYTES_AT_ONCE:
-            likely = [clues.origin, clues.clocked, *sharing_words(self._store, said, 20, None)]
-            changed = [name for name in order if name in self._sheets]
-            order = [*changed, *(it.file for it in likely if it and it.file in unread), *order]
-        spent = 0
-        for name in dict.fromkeys(order):
-            if spent < _BYTES_AT_ONCE:
-                spent += cost[name]
-                yield unread[name]
-
-    def _read(self, document: Document, snapshot: Snapshot) -> Iterator[None]:
-        name = document.name
-        for sheet in read(document, snapshot, self._sheets.get(name)):
-            # Between two steps, a ranking may have read this file, or a later text of it.
-            if sheet and not self._is_current(self._sheets.get(name), self._store.snapshot()):
-                self._sheets[name] = sheet
-            yield
-
-    def _current(self, snapshot: Snapshot) -> Table:
-        sheets = {name: it for name, it in self._sheets.items() if self._is_current(it, snapshot)}
-        if sheets != self._table.sheets:
-            self._table = Table(sheets, self._table)
-        return self._table
 
     def _vectors(self, table: Table) -> Vectors | None:
         """Return the vectors once most entries have one; until then they would mislead."""
@@ -200,47 +162,53 @@ class Ranker:
         return index.vectors if enough else None
 
     def _changed(self, name: str, _old: Document | None, _new: Document | None) -> None:
-        if not name.startswith("home:"):
+        if not name.startswith(HOME):
             self._changed_at = time.monotonic()
-            self._worker.wake()
+            self._wake()
+
+    def _wake(self) -> None:
+        self._behind = True
+        self._worker.wake()
 
     def _step(self, hurry: bool) -> float | None:
+        """Reading goes before studying."""
         with self._lock:
-            if self._work is None:
-                rest = self._changed_at + _REST_SECONDS - time.monotonic()
-                if rest > 0 and self._sheets and not hurry:
-                    return rest
-                self._work = self._next_work()
-            work, self._work = self._work, None
-            if work is None:
-                return None
-            for _ in work:
-                self._work = work
-                break
+            due = min(self._changed_at + _REST_SECONDS, self._caught_up_at + _PATIENCE_SECONDS)
+            rest = 0 if hurry else max(due - time.monotonic(), 0)
+            if self._behind and not rest and not self._reading:
+                self._behind, self._reading = False, self._catch_up()
+            if self._reading:
+                self._reading = advance(self._reading)
+            elif self._studying:
+                self._studying = advance(self._studying)
+            else:
+                return rest if self._behind else None
             return 0
 
-    def _next_work(self) -> Iterator[None] | None:
-        snapshot = self._store.snapshot()
-        for name in self._sheets.keys() - snapshot.documents.keys():
-            del self._sheets[name]
-        if unread := self._unread(snapshot):
-            return (pause for document in unread for pause in self._read(document, snapshot))
-        table = self._current(snapshot)
-        vectors = self._vectors(table)
+    def _is_studied(self, table: Table) -> bool:
         keys, had_meaning = self._studied
-        new = np.count_nonzero(~np.isin(table.keys, keys)) + max(len(keys) - table.size, 0)
-        if had_meaning == bool(vectors) and new <= _NEW_ENOUGH * len(keys):
-            return None
-        self._studied = table.keys, bool(vectors)
-        return self._study(table, vectors)
+        filed = table.keys[table.filed]
+        new = int(np.count_nonzero(~np.isin(filed, keys))) + max(len(keys) - len(filed), 0)
+        return had_meaning == bool(self._vectors(table)) and new <= _NEW_ENOUGH * len(keys)
 
-    def _study(self, table: Table, vectors: Vectors | None) -> Iterator[None]:
+    def _catch_up(self) -> Iterator[None]:
+        yield from self._reader.read_all()
+        table = self._reader.tabulate(self._store.snapshot())
+        self._caught_up_at = time.monotonic()
+        if not self._studying and not self._is_studied(table):
+            vectors = self._vectors(table)
+            self._studied = table.keys[table.filed], bool(vectors)
+            self._studying = self._study(vectors)
+
+    def _study(self, vectors: Vectors | None) -> Iterator[None]:
         model = None
-        for model in study(table, vectors):  # noqa: B007
+        for model in study(lambda: self._reader.latest, vectors):  # noqa: B007
             yield
-            if vectors is None and self._vectors(table):
-                return  # the vectors have come, and this model would never be used
-        self._model, self._model_has_meaning = model, vectors is not None
+            if vectors is None and self._vectors(self._reader.latest):
+                break  # the vectors have come, and this model would never be used
+        else:
+            self._model, self._model_has_meaning = model, vectors is not None
+        self._behind = True  # What has changed meanwhile may call for another study.
 
 
 def _candidates(

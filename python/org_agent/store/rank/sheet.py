@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ..embedding_text import entry_gist, fingerprint, passage, text_hash
-from ..embedding_vectors import Integers
-from .terms import form, terms
+from ..embedding.vectors import Integers
+from ..gist import entry_gist, fingerprint, passage, text_hash
+from .terms import form, name_key, terms
 
 if TYPE_CHECKING:
     from .. import Document, Entry, OrgSettings, Snapshot
@@ -23,7 +23,6 @@ _INHERITED = DONE | ARCHIVED | DATED
 
 _STEP_ENTRIES = 250
 _SHORT_LENGTH = 40
-_INBOXES = frozenset({"inbox", "in", "unfiled", "refile", "to refile", "capture", "captures"})
 _DATE = re.compile(r"[\[<]?\d{4}-(?:W\d\d|\d\d(?:-\d\d)?)(?:,? [^\W\d]+\.?)?[\]>]?")
 # People who set their keywords in an init file that we were not given still mean tasks.
 _UNDECLARED_KEYWORD = re.compile(r"[A-Z]{4,12} ")
@@ -33,6 +32,7 @@ ROW = np.dtype(
         ("hash", np.int64),  # of the entry's text
         ("key", np.int64),  # of its vector
         ("form", np.uint32),
+        ("name", np.uint32),  # the key of its title
         ("level", np.int32),
         ("length", np.int32),  # how many terms it has
         ("own", np.uint8),  # the flags that its own text sets
@@ -73,7 +73,8 @@ def read(document: Document, snapshot: Snapshot, earlier: Sheet | None) -> Itera
         flags |= SHORT * (len(said) <= min(len(entry.title), _SHORT_LENGTH))
         sources.append(len(earlier.rows) + len(new_rows))
         key = fingerprint(passage(said))
-        new_rows.append((hashed, key, form(said), entry.stars, len(found), flags, 0, 0, 0, 0))
+        own = (hashed, key, form(said), name_key(entry.title), entry.stars, len(found), flags)
+        new_rows.append((*own, 0, 0, 0, 0))
         new_terms += found
         if len(new_rows) % _STEP_ENTRIES == 0:
             yield None
@@ -116,23 +117,20 @@ def _standing(entry: Entry, snapshot: Snapshot) -> int:
         | DONE * entry.done
         | ARCHIVED * ("ARCHIVE" in entry.tags or (not entry.level and entry.archived))
         | DATED * bool(not task and _DATE.fullmatch(title))
-        | INBOX * _is_inbox(entry, title, snapshot.settings)
+        | INBOX * _takes_captures(entry, snapshot.settings)
     )
 
 
-def _is_inbox(entry: Entry, title: str, settings: OrgSettings) -> bool:
-    if entry.level:
-        # org-capture's default template files under "Tasks" in the notes file.
-        default = title == "Tasks" and entry.level == 1 and entry.file == settings.notes_file
-        return default or title.casefold() in _INBOXES
-    stem = PurePosixPath(entry.file).stem.casefold()
-    return entry.file == settings.notes_file or stem in _INBOXES or "inbox" in stem
+def _takes_captures(entry: Entry, settings: OrgSettings) -> bool:
+    """Tell where org-capture files by default: the notes file, and "Tasks" in it."""
+    default = not entry.level or (entry.level == 1 and entry.title == "Tasks")
+    return default and entry.file == settings.notes_file
 
 
 def _relate(rows: NDArray[np.void]) -> None:
     """Fill in the columns that depend on other rows.
 
-    An entry speaks for the nearest refile target above it, unless it waits in an inbox.
+    An entry speaks for the nearest refile target above it.
     What is in a finished part of a project speaks for the project.
     """
     levels, flags = rows["level"].tolist(), rows["own"].tolist()
@@ -146,8 +144,7 @@ def _relate(rows: NDArray[np.void]) -> None:
         parents[row] = parent
         above = flags[parent]
         flags[row] |= above & _INHERITED
-        if not above & INBOX:
-            passed_on = not above & TARGET or (above & (DONE | ARCHIVED) and homes[parent] > 0)
-            homes[row] = homes[parent] if passed_on else parent
+        passed_on = not above & TARGET or (above & (DONE | ARCHIVED) and homes[parent] > 0)
+        homes[row] = homes[parent] if passed_on else parent
         parent = row
     rows["flags"], rows["parent"], rows["home"], rows["end"] = flags, parents, homes, ends

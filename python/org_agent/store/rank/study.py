@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..embedding_text import entry_gist
-from ..embedding_vectors import Integers, Vectors
+from ..embedding.vectors import Floats, Integers, Vectors
+from ..gist import entry_gist
 from .context import poorness
 from .evidence import SHORTLIST, Evidence
 from .likeness import Likeness
 from .model import Examples, Model, learn, prior
-from .table import Table
+from .table import Mark, Table
 
 MOST_EXAMPLES = 2500
 # Every example is compared with every entry, so a huge tree gives fewer.
@@ -21,29 +21,40 @@ _COMPARISONS = 30_000_000
 _ENOUGH_TASKS = 200
 
 
-def study(table: Table, vectors: Vectors | None) -> Iterator[Model | None]:
-    """Yield None at each pause, and the model last if the tree has enough to teach."""
-    data = yield from examples(table, vectors)
+def study(latest: Callable[[], Table], vectors: Vectors | None) -> Iterator[Model | None]:
+    """Yield None at each pause, and the model last if the tree has enough to teach.
+
+    Each example is measured in the `latest` table: one kept throughout would keep the old
+    text of every file that changes meanwhile.
+    """
+    marks = [latest().mark(row) for row in _chosen(latest(), vectors).tolist()]
+    data, count = None, 0
+    for mark in marks:
+        if example := _example(latest(), mark, vectors):
+            measured, offsets, answer = example
+            data = data or Examples.empty(list(measured), len(marks), SHORTLIST)
+            data.evidence[count, : len(offsets)] = np.stack(list(measured.values()), axis=-1)
+            data.offsets[count, : len(offsets)], data.answers[count] = offsets, answer
+            count += 1
+        yield None
     if data is not None:
-        yield from learn(data)
+        yield from learn(data.first(count))
 
 
-def examples(table: Table, vectors: Vectors | None) -> Generator[None, None, Examples | None]:
-    rows = _chosen(table, vectors)
-    data = None
-    for number, row in enumerate(rows.tolist()):
-        vector = vectors.at(table.slots(vectors)[row : row + 1]).ravel() if vectors else None
-        # Without its tags, which most captures do not have yet.
-        alike = Likeness(table, entry_gist(table.entries[row]), (), vectors, vector, row)
-        evidence = Evidence(alike)
-        places = evidence.shortlist()
-        measured = evidence.measure(places)
-        data = data or Examples.empty(list(measured), len(rows), SHORTLIST)
-        data.evidence[number, : len(places)] = np.stack(list(measured.values()), axis=-1)
-        data.offsets[number, : len(places)] = prior(measured) + poorness(table, places)
-        data.answers[number] = next(iter(np.flatnonzero(places == table.home[row])), -1)
-        yield
-    return data
+def _example(
+    table: Table, mark: Mark, vectors: Vectors | None
+) -> tuple[dict[str, Floats], Floats, int] | None:
+    """Return the evidence for each shortlisted place, its prior logit, and which is right."""
+    row = table.marked(mark)
+    if row is None or not table.filed[row]:
+        return None
+    vector = vectors.at(table.slots(vectors)[row : row + 1]).ravel() if vectors else None
+    # Without its tags, which most captures do not have yet.
+    evidence = Evidence(Likeness(table, entry_gist(table.entries[row]), (), vectors, vector, row))
+    places = evidence.shortlist()
+    measured = evidence.measure(places)
+    answer = next(iter(np.flatnonzero(places == table.home[row]).tolist()), -1)
+    return measured, prior(measured) + poorness(table, places), answer
 
 
 def _chosen(table: Table, vectors: Vectors | None) -> Integers:

@@ -1,7 +1,7 @@
 """All sheets side by side, so that one numpy call measures every entry.
 
 There is no inverted index to maintain: a scan of every term takes milliseconds, and an
-edit costs one document's reading and a copy of the columns.
+edit costs one document's reading and a copy of the columns, but not of the terms.
 """
 
 from __future__ import annotations
@@ -10,52 +10,68 @@ import bisect
 import functools
 import posixpath
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..embedding_text import text_hash
-from ..embedding_vectors import Floats, Integers, Vectors
+from ..embedding.vectors import Floats, Integers, Vectors
+from ..gist import text_hash
+from .blocks import Blocks
 from .sheet import ARCHIVED, DATED, DONE, INBOX, ROW, SHORT, TASK, Sheet
-from .terms import SPACE, weight
+from .terms import name_key, weight
 
 if TYPE_CHECKING:
     from .. import Entry
 
 Flags = NDArray[np.bool_]
 
-_CHUNK = 1 << 16
 # Rarity is worked out anew when this share of the terms has come or gone.
 _DRIFT = 0.05
+# With fewer terms than this, it is worked out at every change.
+_FEW_TERMS = 8192
+
+
+class Mark(NamedTuple):
+    """Stands for an entry without keeping its document."""
+
+    file: str
+    hash: int
+    position: int
 
 
 class Table:
     """Immutable, but for the slots of its vectors. A *row* is an entry's number in it."""
 
-    def __init__(self, sheets: Mapping[str, Sheet], earlier: Table | None = None) -> None:
+    def __init__(
+        self,
+        sheets: Mapping[str, Sheet],
+        inboxes: frozenset[str] = frozenset(),
+        earlier: Table | None = None,
+    ) -> None:
+        self.inboxes = inboxes
         self.sheets = dict(sorted(sheets.items()))
-        self._sheets = list(self.sheets.values())
         self.entries: list[Entry] = []
-        for sheet in self._sheets:
+        for sheet in self.sheets.values():
             self.entries += (sheet.document.root, *sheet.document.entries)
         folders = [posixpath.dirname(name) for name in self.sheets]
         numbers = {folder: number for number, folder in enumerate(folders)}
         self.folder: Integers = np.array([numbers[folder] for folder in folders], np.int64)
-        sizes = np.array([len(sheet.rows) for sheet in self._sheets], np.int64)
+        sizes = np.array([len(sheet.rows) for sheet in self.sheets.values()], np.int64)
         self.roots: Integers = np.cumsum(sizes) - sizes
         self._root_of: dict[str, int] = dict(zip(self.sheets, self.roots.tolist(), strict=True))
         # Joined as bytes: numpy is slow to compare the fields of a thousand arrays.
-        rows = np.frombuffer(b"".join(sheet.rows.tobytes() for sheet in self._sheets), ROW)
+        rows = np.frombuffer(b"".join(sheet.rows.tobytes() for sheet in self.sheets.values()), ROW)
         self.size = len(rows)
         self.file: Integers = np.repeat(np.arange(len(sizes)), sizes)
         offset = self.roots[self.file]
         self.parent: Integers = rows["parent"] + offset
         self.end: Integers = rows["end"] + offset
         self.filed: Flags = rows["home"] >= 0
-        # A row that speaks for no place names its root, and is given no weight.
+        # A row that is not `filed` speaks for no place: its home is given no weight.
         self.home: Integers = np.maximum(rows["home"], 0) + offset
         self.flags: NDArray[np.uint8] = rows["flags"].copy()
+        self._set_inboxes_apart(rows["name"])
         self.keys: Integers = rows["key"].copy()
         self.forms: NDArray[np.uint32] = rows["form"].copy()
         self.hashes: Integers = rows["hash"].copy()
@@ -66,10 +82,7 @@ class Table:
         self.bare: Flags = self.has(SHORT) & ~self.task
         self.poor: Flags = self.has(DONE | ARCHIVED | DATED | INBOX)
         self._starts: Integers = np.concatenate([[0], np.cumsum(self.lengths)])
-        self._terms = np.concatenate([np.zeros(0, np.int32), *(s.terms for s in self._sheets)])
-        for sheet, root in zip(self._sheets, self.roots.tolist(), strict=True):
-            # Each term is held once, and the earlier table's copy can go.
-            sheet.terms = self._terms[self._starts[root] : self._starts[root + len(sheet.rows)]]
+        self._terms: Blocks = Blocks(self.sheets.values(), earlier._terms if earlier else None)
         self.norms: Floats = np.zeros(self.size, np.float32)
         self._slots: Integers = np.zeros(self.size, np.int64)
         self._located: tuple[Vectors, int] | None = None
@@ -93,6 +106,17 @@ class Table:
             return self._moved(entry, root)
         return root + 1 + bisect.bisect_left(document.entries, entry.line, key=lambda e: e.line)
 
+    def mark(self, row: int) -> Mark:
+        name = self.entries[row].file
+        return Mark(name, int(self.hashes[row]), row - self._root_of[name])
+
+    def marked(self, mark: Mark) -> int | None:
+        """Find the entry that an earlier table marked, unless its text has changed."""
+        if (root := self._root_of.get(mark.file)) is None:
+            return None
+        same = np.flatnonzero(self.hashes[root : self.end[root]] == mark.hash)
+        return root + int(same[np.abs(same - mark.position).argmin()]) if len(same) else None
+
     def slots(self, vectors: Vectors) -> Integers:
         if self._located != (state := (vectors, vectors.version)):
             vectors.locate(self.keys, self._slots)
@@ -105,19 +129,8 @@ class Table:
 
     def holding(self, terms: Sequence[int]) -> tuple[Integers, Integers]:
         """Return each row that has one of the terms, and which of them it is."""
-        wanted = np.array(terms, np.int32)
-        # A sieve on the low bits stays in the processor's cache, as one on all bits would not.
-        sieve = np.zeros(_CHUNK, np.bool_)
-        sieve[wanted % _CHUNK] = True
-        parts = [
-            start + np.flatnonzero(sieve.take(self._terms[start : start + _CHUNK] & (_CHUNK - 1)))
-            for start in range(0, len(self._terms), _CHUNK)
-        ]
-        found = np.concatenate([self._starts[:0], *parts])
-        order = np.argsort(wanted)
-        which = order.take(np.searchsorted(wanted[order], self._terms[found]), mode="clip")
-        kept = wanted[which] == self._terms[found]
-        return np.searchsorted(self._starts, found[kept], "right") - 1, which[kept]
+        positions, which = self._terms.find(terms)
+        return np.searchsorted(self._starts, positions, "right") - 1, which
 
     def written_like(self, form: int) -> Floats:
         """Return the cosine between a form and that of each row, rare marks counting more."""
@@ -133,6 +146,17 @@ class Table:
         weights = np.log((self.size + 2) / (counts @ bits + 1)).astype(np.float32)
         bits *= weights
         return kinds, bits / np.linalg.norm(bits, axis=1, keepdims=True), weights
+
+    def _set_inboxes_apart(self, names: NDArray[np.uint32]) -> None:
+        """What waits in an inbox speaks neither for it nor for any place above it."""
+        if wanted := {name_key(name) for name in self.inboxes} - {name_key("")}:
+            named = np.isin(names, list(wanted))
+            stems = [name_key(sheet.document.stem) for sheet in self.sheets.values()]
+            named[self.roots] |= np.isin(stems, list(wanted))
+            self.flags[named] |= INBOX
+        for inbox in np.flatnonzero(self.has(INBOX)).tolist():
+            below = slice(inbox + 1, self.end[inbox])
+            self.filed[below] &= self.home[below] > inbox
 
     def _moved(self, entry: Entry, root: int) -> int | None:
         hashes = self.hashes[root : self.end[root]]
@@ -158,13 +182,11 @@ class Table:
             for name in old.keys() | self.sheets.keys()
             if old.get(name) is not self.sheets.get(name)
         )
-        anew = earlier is None or self._drift > _DRIFT * (len(self._terms) - _CHUNK / 8)
+        anew = earlier is None or self._drift > _DRIFT * (self._terms.size - _FEW_TERMS)
         if earlier and not anew:
             self._frequency, self._counted = earlier._frequency, earlier._counted
         else:
-            terms, counts = np.unique(self._terms, return_counts=True)
-            self._frequency = np.zeros(SPACE, np.uint16)
-            self._frequency[terms] = np.minimum(counts, 0xFFFF)
+            self._frequency = self._terms.frequencies()
             self._counted, self._drift = self.size, 0
         for name, sheet in self.sheets.items():
             here = slice(self._root_of[name], self._root_of[name] + len(sheet.rows))

@@ -12,8 +12,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from ..embedding_text import URL
-from ..embedding_vectors import Floats
+from ..embedding.vectors import Floats
+from ..gist import URL
+from ..syntax import without_cookies
 
 # Terms are hashed, so that there is no vocabulary to keep.
 SPACE = 1 << 21
@@ -98,6 +99,11 @@ def form(said: str) -> int:
     marks += prose != said, prose.isascii(), said[:1].islower(), said[:1].isupper()
     marks += said[:1] == "[", *(low <= len(said) < high for low, high in pairwise(_LENGTHS))
     return sum(1 << bit for bit, mark in enumerate(marks) if mark)
+
+
+def name_key(title: str) -> int:
+    """Return a number that titles share if only case, punctuation or a cookie parts them."""
+    return zlib.crc32(" ".join(words(without_cookies(title))).encode())
 
 
 def trigrams(text: str) -> frozenset[str]:

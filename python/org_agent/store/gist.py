@@ -11,7 +11,7 @@ import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import Document, Entry, Snapshot
+    from . import Entry
 
 GIST_LENGTH = 1200
 PASSAGE_LENGTH = 400
@@ -34,16 +34,6 @@ _ERRAND = re.compile(
     re.IGNORECASE,
 )
 _URL_WORD = re.compile(r"(?<![^\W_])[^\W\d_]{2,}(?![^\W_])")
-
-
-def documents(snapshot: Snapshot) -> dict[str, Document]:
-    """Return the user's documents: the agent's own home is neither searched nor filed into."""
-    return {name: it for name, it in snapshot.documents.items() if not name.startswith("home:")}
-
-
-def entry_at(document: Document, position: int) -> Entry:
-    """Return the root for position 0, and after it the headings in order."""
-    return document.entries[position - 1] if position else document.root
 
 
 def text_hash(entry: Entry) -> int:

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .embedding_cache import VectorCache
-from .embedding_text import documents, entry_at, entry_gist, fingerprint, passage, text_hash
-from .embedding_vectors import Floats, Integers, Vectors, best
+from ..gist import entry_gist, fingerprint, passage, text_hash
+from ..worker import advance
+from .cache import VectorCache
+from .vectors import Floats, Integers, Vectors, best
 
 if TYPE_CHECKING:
-    from . import Document, Entry, Store
+    from .. import Document, Entry, Store
 
 # A file is embedded once it has rested for this long: half-typed text is not worth it.
 REST_SECONDS = 10.0
@@ -72,7 +73,7 @@ class EmbeddingIndex:
                 rested = float("inf") if hurry else time.monotonic() - REST_SECONDS
                 self._changed_at = {n: at for n, at in self._changed_at.items() if at > rested}
                 busy = dict(self._changed_at)
-            present = documents(self._store.snapshot())
+            present = self._store.snapshot().user_documents
             keyed = self._keyed
             due = [
                 document
@@ -83,10 +84,7 @@ class EmbeddingIndex:
             if not due and not gone:
                 return max(min(busy.values()) - rested, 0.01) if busy else None
             self._work = self._update(due, gone)
-        work, self._work = self._work, None
-        for _ in work:
-            self._work = work
-            break
+        self._work = advance(self._work)
         return 0
 
     def flush(self) -> None:
@@ -115,7 +113,7 @@ class EmbeddingIndex:
         known = dict(self._keyed)
         files = [
             _finished(_key(document, known[name]))
-            for name, document in documents(self._store.snapshot()).items()
+            for name, document in self._store.snapshot().user_documents.items()
             if name in known
         ]
         if not files:
@@ -127,7 +125,7 @@ class EmbeddingIndex:
         starts = np.cumsum([0, *(len(file.keys) for file in files)])
         for row in best(alike - least, count):
             number = int(np.searchsorted(starts, row, "right")) - 1
-            yield entry_at(files[number].document, int(row - starts[number]))
+            yield files[number].document.at_position(int(row - starts[number]))
 
     def _update(self, due: list[Document], gone: set[str]) -> Iterator[None]:
         for name in gone:
@@ -143,7 +141,7 @@ class EmbeddingIndex:
             self.vectors.add(self._cache.read(wanted))
             for position, key in enumerate(keys):
                 if key and key not in self.vectors.slots:
-                    missing[key] = entry_at(document, position)
+                    missing[key] = document.at_position(position)
         for done, (key, entry) in enumerate(missing.items()):
             if done % _WRITE_EVERY == 0:
                 self.flush()
@@ -179,7 +177,7 @@ class EmbeddingIndex:
         # A text that has moved may now be in a file that is still resting.
         with self._lock:
             resting = set(self._changed_at)
-        present = documents(self._store.snapshot())
+        present = self._store.snapshot().user_documents
         for name in resting & present.keys():
             used.append(_finished(_key(present[name], self._keyed.get(name))).keys)
         stale = held[~np.isin(held, np.concatenate(used))].tolist()

@@ -16,6 +16,8 @@ VERSION = 1
 KEPT_DAYS = 30
 _MARK_DAYS = 7
 _BATCH = 500
+# What may befall a sound file.
+_PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
 def _today() -> int:
@@ -40,7 +42,8 @@ class VectorCache:
             for batch in batches
             for row in self._run(
                 f"SELECT key, vector, used FROM vectors WHERE key IN ({','.join('?' * len(batch))})"
-                f" AND typeof(vector) = 'blob' AND length(vector) = {self._dimensions}",
+                f" AND typeof(vector) = 'blob' AND length(vector) = {self._dimensions}"
+                " AND typeof(used) = 'integer'",
                 [batch],
             )
         ]
@@ -74,11 +77,11 @@ class VectorCache:
             with contextlib.closing(sqlite3.connect(self._path, timeout=5)) as database, database:
                 _prepare(database)
                 return [row for values in each for row in database.execute(statement, values)]
-        except (OSError, sqlite3.Error) as error:
+        # SQLite's message quotes a damaged schema, and Python then fails to decode it.
+        except (OSError, sqlite3.Error, UnicodeDecodeError) as error:
             log.info("%s cannot be used: %s", self._path, error)
-            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
-            damage = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR
-            if isinstance(error, sqlite3.Error) and code in damage:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if not isinstance(error, OSError) and code not in _PASSING:
                 with contextlib.suppress(OSError):
                     self._path.unlink()
             return []

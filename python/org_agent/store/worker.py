@@ -15,15 +15,27 @@ log = logging.getLogger(__name__)
 _NICENESS = 10
 
 
+def advance(work: Iterator[None]) -> Iterator[None] | None:
+    """Run `work` up to its next pause. Return it if it has more to do."""
+    for _ in work:
+        return work
+    return None
+
+
 class Worker:
-    """Call `step` until nothing is left, on a thread of low priority; then sleep.
+    """Call `step` until nothing is left, on a thread of its own; then sleep.
 
     `step(hurry)` does a little, and returns the seconds until it has more to do, or None
     if that takes a `wake`. In a hurry it puts nothing off. Steps never overlap.
+
+    `nice` lowers the thread's priority. It is for steps that mostly run outside the interpreter:
+    on a busy machine, a niced thread that holds the interpreter's lock holds up every other.
     """
 
-    def __init__(self, name: str, step: Callable[[bool], float | None]) -> None:
-        self._step = step
+    def __init__(
+        self, name: str, step: Callable[[bool], float | None], *, nice: bool = False
+    ) -> None:
+        self._step, self._nice = step, nice
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._stepping = threading.Lock()
         self._changed = threading.Condition()
@@ -70,7 +82,7 @@ class Worker:
                 self._changed.notify_all()
 
     def _run(self) -> None:
-        if sys.platform == "linux":  # elsewhere a priority belongs to the whole process
+        if self._nice and sys.platform == "linux":  # elsewhere it is the whole process's
             with contextlib.suppress(OSError):
                 os.nice(_NICENESS)
         delay: float | None = 0

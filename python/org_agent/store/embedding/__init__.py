@@ -1,0 +1,9 @@
+"""A vector for every entry.
+
+model makes them, cache keeps them on disk, vectors holds them in memory, and index keeps
+those in step with the store.
+"""
+
+from .model import DEFAULT_MODEL, Embedder
+
+__all__ = ["DEFAULT_MODEL", "Embedder"]
