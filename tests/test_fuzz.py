@@ -194,3 +194,32 @@ def test_a_skill_with_a_long_run_of_blanks_is_read(hang_is_failure, start, unit)
 def test_a_number_of_thousands_of_digits_is_no_plan():
     with pytest.raises(PlanError):
         read_plan(f'{{"why": {"9" * 5000}}}')
+
+
+@pytest.mark.parametrize("odd", ["\ud800", "x" * 600_000], ids=["surrogate", "huge"])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        lambda odd: {"target": {"file": odd}},
+        lambda odd: {"target": {"file": "a.org", "olp": [odd]}},
+        lambda odd: {"tags": [odd]},
+        lambda odd: {"as": odd},
+        lambda odd: {"op": odd},
+        lambda odd: {odd: 1},
+    ],
+)
+def test_a_plan_that_could_not_be_journalled_is_refused_in_few_words(fields, odd):
+    edit = {"op": "insert", "target": A, "title": "T"} | fields(odd)
+    with pytest.raises(PlanError) as error:
+        read_plan(json.dumps({"edits": [edit]}))
+    assert len(str(error.value).encode()) < 1000
+
+
+def test_a_setting_nested_too_deeply_for_json_is_text():
+    assert read_skill("calls", f"#+SETTING: a {'[' * 5000}", "").settings == {"a": "[" * 5000}
+
+
+@pytest.mark.parametrize(("name", "text"), [("a", "#+SETTING: b__c 1"), ("filing-lessons", "")])
+def test_a_name_that_could_be_mistaken_for_another_is_refused(name, text):
+    with pytest.raises(SkillError, match=":1: "):
+        read_skill(name, text, "a.org")

@@ -16,7 +16,6 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    StringConstraints,
     ValidationError,
     model_validator,
 )
@@ -71,12 +70,15 @@ def _text(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-Text = Annotated[str, StringConstraints(max_length=MOST_CHARACTERS), AfterValidator(_text)]
+Text = Annotated[str, AfterValidator(_text)]
 Date = Annotated[str, AfterValidator(_date)]
 
 
 class _Value(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", serialize_by_alias=True)
+    # With a limit, pydantic also refuses half a surrogate pair, which it could not write as JSON.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", serialize_by_alias=True, str_max_length=MOST_CHARACTERS
+    )
 
 
 class Target(_Value):
@@ -298,4 +300,5 @@ def _faults(error: ValidationError) -> Iterator[str]:
             message = 'needs an "op"'
         elif fault["type"] == "extra_forbidden":
             message = "there is no such field"
-        yield f"{', '.join(map(str, place)) or 'plan'}: {message}"
+        text = f"{', '.join(map(str, place)) or 'plan'}: {message}"
+        yield text if len(text) <= 500 else f"{text[:150]}…{text[-300:]}"

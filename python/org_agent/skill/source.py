@@ -9,6 +9,7 @@ from typing import Any
 from org_agent.plans import EDITS, ROUTINE, USER
 from org_agent.providers.connectors import Connector
 from org_agent.providers.request import Tier
+from org_agent.skill.notes import LESSONS, REJECTED
 from org_agent.spelling import did_you_mean
 from org_agent.store import Entry, MatchError, OrgSettings, Snapshot
 
@@ -120,8 +121,10 @@ def read_skill(name: str, text: str, filename: str) -> Skill:
     if len(text) > MOST_CHARACTERS:
         raise SkillError(filename, 1, f"a skill may have at most {MOST_CHARACTERS:,} characters")
     if name in (USER, ROUTINE):
-        message = f'the journal uses "{name}" for plans that no skill made; rename this file'
+        message = f'the journal uses "{name}" for plans that no skill made; choose another name'
         raise SkillError(filename, 1, message)
+    if name in (LESSONS, REJECTED):
+        raise SkillError(filename, 1, f'the kernel has a notebook "{name}"; choose another name')
     document = _READER.scan(f"{name}.org", text)
     owned: dict[Entry | None, list[Block]] = {None: []}
     for entry in document.root.subtree():
@@ -158,7 +161,7 @@ def setting_value(text: str) -> Any:
     """A setting is JSON where it can be, and else text."""
     try:
         return json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         return text
 
 
@@ -254,7 +257,7 @@ def _keywords(text: str, filename: str) -> tuple[dict[str, int], dict[str, Any]]
             continue
         if found[1].lower() == "depends_on":
             depends |= dict.fromkeys(found[2].replace(",", " ").split(), number)
-        elif setting := re.fullmatch(r"([a-z][a-z0-9_]*)(?:[ \t]+(.*))?", found[2]):
+        elif setting := re.fullmatch(r"([a-z](?:_?[a-z0-9])*+)(?:[ \t]+(.*))?", found[2]):
             settings[setting[1]] = setting_value(setting[2] or "")
         else:
             raise SkillError(filename, number, "write a setting as #+SETTING: some_name default")
