@@ -68,13 +68,53 @@ def test_a_public_run_learns_nothing_of_what_is_private_or_withheld(query, whole
     assert query(full.public) == public and not full._sight.read_private
 
 
-@pytest.mark.parametrize("query", [lambda o: o.agenda(date(2031, 3, 5)), OrgView.broken_links])
-def test_private_times_and_links_make_the_run_private(query):
-    view = org()
-    view.grep("step"), view.match("/!")
+LINKED = {
+    "c.org": "* See [[id:twice][the scan]]\n* Note\n:PROPERTIES:\n:FROM: [[id:twice][scan]]\n:END:"
+}
+
+
+def secret(view):
+    return view.match("/!")[1]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        lambda o: o.agenda(date(2031, 3, 5)),
+        lambda o: o.broken_links(),
+        lambda o: o.grep("step"),
+        lambda o: o.grep("the scan"),
+        lambda o: o.count("ITEM={step}"),
+        lambda o: o.count("FROM={scan}"),
+        lambda o: o.match("LEVEL=1", [o.files[0]], having="ITEM={step}"),
+        lambda o: o.match("/!", order="SCHEDULED", limit=0),
+        lambda o: secret(o).matches("ITEM={no such word}"),
+        lambda o: secret(o).clocks,
+        lambda o: secret(o).get("MISSING"),
+        lambda o: o.public.link(secret(o), o.files[0]),
+    ],
+)
+def test_to_test_private_words_makes_the_run_private(query):
+    view = org(TREE | LINKED)
+    view.grep("Project|See"), view.count("ITEM={Errand}"), secret(view).matches("/TODO")
     assert not view._sight.read_private
     query(view)
     assert view._sight.read_private
+
+
+def test_a_public_match_cannot_probe_the_words_of_a_private_link():
+    assert org(TREE | LINKED).count("ITEM={scan}|FROM={scan}") == 2
+    assert org(TREE | LINKED, public=True).count("ITEM={scan}|FROM={scan}") == 0
+
+
+def test_only_what_org_takes_for_an_id_is_one():
+    drawer = "* {}\n:PROPERTIES:\n:ID: {}\n:END:\n"
+    pairs = zip("ABCDEF", ["x", "x", "x y", "z", "z", "w"], strict=True)
+    text = "".join(drawer.format(*pair) for pair in pairs)
+    view = org({"a.org": text + "* G\n:ID: w\n:ID: v\n[[id:v]] [[id:x y]] [[id:w]]\n"})
+    assert list(map(titles, view.shared_ids())) == [["A", "B"], ["D", "E"]]
+    assert len(view.shared_ids(limit=1)) == 1
+    assert [link["path"] for link in view.broken_links()] == ["v"]
 
 
 def test_entries_without_the_property_come_last_in_either_order():
@@ -88,6 +128,12 @@ def test_bad_arguments_are_named():
         org().grep("(")
     with pytest.raises(TypeError, match="needs a date, not str"):
         org().agenda("2031-03-05")
+
+
+def test_a_regexp_that_would_never_end_is_given_up(monkeypatch):
+    monkeypatch.setattr("org_agent.skill.selection.REGEXP_SECONDS", 0.05)
+    with pytest.raises(ValueError, match="takes too long"):
+        org({"a.org": f"* {'a' * 200}!\n"}).grep("(a|aa)+$")
 
 
 def test_a_file_that_the_store_does_not_hold_is_looked_for_on_the_disk(tmp_path):

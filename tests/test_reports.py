@@ -307,3 +307,39 @@ def test_a_model_is_shown_each_sentence_once_and_invents_no_date(tmp_path, remot
         (False, True),
     ]
     assert not any(secret in remote.raw for secret in SECRETS)
+
+
+def test_private_things_nearby_make_no_task_of_the_scribes_private(tmp_path, monkeypatch):
+    task = {"task": "Book the scan", "when": "", "deadline": False}
+    files = {
+        "journal.org": "* 2031-03-04 Tuesday\n** After [[*Health][that]]\nA scan is next.\n",
+        "inbox.org": "* Health :private:\n** TODO Book the scan\n",
+        "home:memory/SOUL.org": "* Preferences\n** No doctors :private:\n",
+    }
+    files["journal.org"] += "** Health :private:\nIt hurts.\n"
+    with ModelServer() as server:
+        server.default = json.dumps({"tasks": [{**task, "task": "Rest"}, task], "notes": []})
+        for name, value in server.env("local").items():
+            monkeypatch.setenv(name, value)
+        with living(tmp_path, files) as agent:
+            first = Run(agent, "scribe")
+            agent.write("journal.org", files["journal.org"].replace("next.", "next. Soon."))
+            second = Run(agent, "scribe")
+    assert sorted((d.private, len(d.summary)) for d in first.decisions) == [(False, 2), (True, 1)]
+    assert [decision.private for decision in second.decisions] == [False]
+
+
+def notebook(count, **properties):
+    return "".join(entry(f"* Note {n}", KEY=f"k{n}", **properties) for n in range(count))
+
+
+@pytest.mark.parametrize(
+    ("skill", "text", "kept"),
+    [("gardener", notebook(1005), 1000), ("scribe", notebook(305, READ="0a"), 300)],
+    ids=["dismissals", "undated readings"],
+)
+def test_a_notebook_loses_its_oldest_notes(tmp_path, skill, text, kept):
+    name = f"home:memory/notes/{skill}.org"
+    with living(tmp_path, {name: text}) as agent:
+        Run(agent, skill)
+        assert re.findall(r"\* Note (\d+)", agent.text(name)) == [str(5 + n) for n in range(kept)]

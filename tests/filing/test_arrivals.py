@@ -93,3 +93,10 @@ def test_the_notebook_holds_only_what_waits(agent):
     agent.send("capture", "Captured", type="entry")
     sync(agent, "")
     assert agent.text(NOTEBOOK).count("\n* ") == agent.text(NOTEBOOK).count("Watching") == 2
+
+
+def test_a_link_to_a_private_entry_makes_no_other_arrival_private(agent):
+    agent.write("diary.org", "#+FILETAGS: :private:\n* Inbox\n")
+    text = BACKLOG + "* TODO Reread [[file:diary.org][my diary]]\n"
+    sync(agent, text)
+    assert seen(sync(agent, text + "* TODO Sow peas\n")) == [("Sow peas", False)]

@@ -10,7 +10,9 @@ from textwrap import fill
 
 from org_agent.signals import KINDS
 from org_agent.skill.effects import Effects
+from org_agent.skill.queries import OrgView
 from org_agent.skill.rules import PlanView
+from org_agent.skill.sight import EntryView
 from org_agent.skill.typecheck import stubs
 from org_agent.workshop.tools import Workshop
 from org_agent.workshop.trial import Judgement, Result
@@ -19,6 +21,15 @@ DOCS = Path(__file__).parents[2] / "docs"
 REFERENCE = DOCS / "skill-reference.org"
 MARK = "# The rest is made from the code by tests/skill/test_manual_examples.py.\n"
 TITLES = {"Org": "=org=", "Model": "=model=", "Event": "=event=", "Plan": "=plan="}
+MEANINGS = {
+    "type": " (the template's, such as entry)",
+    "origin": " (the entry where the user was)",
+    "clocked": " (the entry on the clock)",
+    "late": " (it was found at a start, and may be old)",
+    "history": " (JSON text: each earlier question and answer, the latest first)",
+    "region": " (its text)",
+    "last_run": " (ISO text)",
+}
 
 
 def example(*names):
@@ -80,9 +91,11 @@ def listing(body):
 
 def reference():
     text = "\n* Signals\n\n"
-    text += "Each has =kind=, =time=, =entry= and =private=, and the fields named here.\n\n"
+    text += (
+        "Each has =kind=, =time=, =entry= and =private=, and these fields, which may be None.\n\n"
+    )
     for name, kind in KINDS.items():
-        fields = ", ".join(f"={field}=" for field in kind.fields)
+        fields = ", ".join(f"={x}={MEANINGS.get(x, '')}" for x in kind.fields)
         text += f"- ={name}= ::\n" + prose(kind.when + f" Fields: {fields}." * bool(fields), "  ")
     module = ast.parse(stubs())
     text += f"\n* Functions\n\n{listing(module.body)}"
@@ -100,7 +113,9 @@ def test_the_reference_is_the_interface():
 def test_the_stubs_name_what_a_run_is_given():
     body = ast.parse(stubs()).body
     classes = {x.name: {y[0] for y in members(x.body)} for x in body if isinstance(x, ast.ClassDef)}
-    for name, kind in (("Plan", PlanView), ("Result", Result), ("Judgement", Judgement)):
+    assert classes["Entry"] == {*EntryView._SHAPE, *EntryView.LAZY, *EntryView.METHODS}
+    views = {"Org": OrgView, "Plan": PlanView, "Result": Result, "Judgement": Judgement}
+    for name, kind in views.items():
         assert classes[name] == {*kind.EAGER, *kind.LAZY, *kind.METHODS}
     granted = {name for name in vars(Workshop) if name[0] != "_"} - {"functions"}
     elsewhere = {

@@ -25,6 +25,8 @@ def test_a_shipped_skill_loads_fits_the_interface_and_passes_its_tests(name, san
     library.follow(Store(OrgSettings(directory="/org")))
     assert name not in library.errors, library.errors[name]
     loaded = library.skills[name]
+    inherited = {key for needed in loaded.needs for key in library.skills[needed].skill.settings}
+    assert not inherited & loaded.skill.settings.keys()
     assert check(loaded, sandbox) or not loaded.skill.handlers, "it has no test"
     # A repair copies it to the home, so the gate must find nothing in it that Org would run.
     target = {"file": f"home:skills/{name}.org"}

@@ -78,6 +78,7 @@ class Effects:
         self,
         edits: list[Any],
         why: str,
+        *,
         options: list[dict[str, Any]] | None = None,
         sure: bool = False,
         memo: str = "",

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from os.path import lexists
 
 from org_agent.skill.selection import user_documents
@@ -11,8 +11,8 @@ from org_agent.store import Document, Entry, Snapshot
 from org_agent.store.links import Link
 from org_agent.store.syntax import without_cookies
 
-_MAYBE_ID = re.compile(rb":[Ii][Dd]\+?:[ \t]")
-_MAYBE_LINK = re.compile(rb"\[\[(?!https?:)|id:|file(?:\+\w+)?:")
+_MAYBE_ID = re.compile(rb":[Ii][Dd]\+?:[ \t]+(\S+)")
+_MAYBE_LINK = re.compile(rb"\[\[(?!https?:)|id:|file[:+]")
 
 
 def link(sight: Sight, entry: Entry, origin: Entry) -> str:
@@ -32,39 +32,52 @@ def link(sight: Sight, entry: Entry, origin: Entry) -> str:
     return _escaped(f"file:{target if far else posixpath.relpath(target, here.parent)}{search}")
 
 
-def shared_ids(sight: Sight) -> list[list[Entry]]:
-    groups = ([*filter(sight.shows, group)] for group in _ids(user_documents(sight)).values())
-    return [group for group in groups if len(group) > 1]
+class _Ids:
+    """Whatever looks like an ID. Only an entry that is asked about has its drawer read."""
+
+    def __init__(self, documents: Iterable[Document]) -> None:
+        self._places: dict[bytes, list[tuple[Document, int]]] = {}
+        for document in documents:
+            for found in _MAYBE_ID.finditer(document.data):
+                self._places.setdefault(found[1], []).append((document, found.start()))
+
+    def __contains__(self, id: str) -> bool:
+        return any(entry.id == id for entry in self._holders(_first_word(id)))
+
+    def repeated(self) -> Iterator[list[Entry]]:
+        for word in (word for word, places in self._places.items() if len(places) > 1):
+            groups: dict[str, list[Entry]] = {}
+            for entry in dict.fromkeys(self._holders(word)):
+                if entry.id and _first_word(entry.id) == word:
+                    groups.setdefault(entry.id, []).append(entry)
+            yield from groups.values()
+
+    def _holders(self, word: bytes) -> Iterator[Entry]:
+        return (document.at_byte(at) for document, at in self._places.get(word, ()))
+
+
+def _first_word(id: str) -> bytes:
+    return b"".join(id.encode().split()[:1])
+
+
+def shared_ids(sight: Sight) -> Iterator[list[Entry]]:
+    groups = ([*filter(sight.shows, group)] for group in _Ids(user_documents(sight)).repeated())
+    return (group for group in groups if len(group) > 1)
 
 
 def broken_links(sight: Sight) -> Iterator[tuple[Entry, Link, str]]:
     """Each with what is missing. A link to what the sight hides is neither broken nor shown."""
-    ids = _ids(iter(sight.snapshot.documents.values()))
+    ids = _Ids(sight.snapshot.documents.values())
     for document in user_documents(sight):
-        for entry in filter(sight.shows, _holders(document, _MAYBE_LINK)):
+        starts = (found.start() for found in _MAYBE_LINK.finditer(document.data))
+        for entry in filter(sight.shows, dict.fromkeys(map(document.at_byte, starts))):
             for link in dict.fromkeys(entry.links):
                 missing = _missing(link, entry, sight.snapshot, ids)
                 if missing and not (sight.public and sight.leads_to_secret(link, entry)):
                     yield entry, link, missing
 
 
-def _holders(document: Document, pattern: re.Pattern[bytes]) -> list[Entry]:
-    starts = (found.start() for found in pattern.finditer(document.data))
-    return list(dict.fromkeys(map(document.at_byte, starts)))
-
-
-def _ids(documents: Iterator[Document]) -> dict[str, list[Entry]]:
-    ids: dict[str, list[Entry]] = {}
-    for document in documents:
-        for entry in _holders(document, _MAYBE_ID):
-            if entry.id:
-                ids.setdefault(entry.id, []).append(entry)
-    return ids
-
-
-def _missing(
-    link: Link, source: Entry, snapshot: Snapshot, ids: Mapping[str, object]
-) -> str | None:
+def _missing(link: Link, source: Entry, snapshot: Snapshot, ids: _Ids) -> str | None:
     if link.type == "id":
         return None if link.path in ids else "id"
     if link.type != "file" or not link.path or re.search(r"[\0*?$]", link.path):

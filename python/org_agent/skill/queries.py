@@ -3,6 +3,7 @@
 import datetime as dt
 from datetime import datetime
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from org_agent.dates import find_dates, resolve_date
@@ -45,10 +46,7 @@ class OrgView(Exposed):
 
     @cached_property
     def public(self) -> "OrgView":
-        documents = self._snapshot.documents.items()
-        secret = {name for name, document in documents if self._sight.is_secret(document.root)}
-        sight = Sight(self._snapshot, public=True, withheld=secret)
-        return OrgView(sight, self._services, self._now)
+        return OrgView(self._sight.narrowed(), self._services, self._now)
 
     @property
     def stuck_projects(self) -> list[EntryView] | None:
@@ -128,12 +126,10 @@ class OrgView(Exposed):
         ]
 
     def link(self, entry: EntryView, origin: EntryView) -> str:
-        target = entry_of(entry)
-        self._sight.read_private |= self._sight.is_secret(target)
-        return integrity.link(self._sight, target, entry_of(origin))
+        return integrity.link(self._sight, entry_of(entry, read=True), entry_of(origin))
 
-    def shared_ids(self) -> list[list[EntryView]]:
-        return list(map(self._sight.views, integrity.shared_ids(self._sight)))
+    def shared_ids(self, limit: int | None = None) -> list[list[EntryView]]:
+        return list(map(self._sight.views, islice(integrity.shared_ids(self._sight), limit)))
 
     def backlinks(self, entry: EntryView) -> list[EntryView]:
         return self._sight.views(self._snapshot.backlinks(entry_of(entry)))
@@ -143,7 +139,7 @@ class OrgView(Exposed):
         return self._sight.views(entry for entry, _ in found)
 
     def related(self, entry: EntryView, limit: int = 10) -> list[EntryView]:
-        found = self._services.meaning.related(entry_of(entry), limit, self._sight.shows)
+        found = self._services.meaning.related(entry_of(entry, read=True), limit, self._sight.shows)
         return self._sight.views(entry for entry, _ in found)
 
     def places(
@@ -202,7 +198,7 @@ class OrgView(Exposed):
     ) -> Any:
         from org_agent.store.rank import Clues  # numpy, which most commands never need
 
-        entry = None if isinstance(subject, str) else entry_of(subject)
+        entry = None if isinstance(subject, str) else entry_of(subject, read=True)
         return Clues(
             f"{entry.title}\n{entry.body}" if entry else str(subject),
             tags=entry.tags if entry else (),

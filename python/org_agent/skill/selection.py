@@ -4,8 +4,7 @@ An entry that the sight does not show has no say in any result: it is not counte
 nothing is chosen or left out because it lies below.
 """
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from org_agent.skill.sight import Sight
 from org_agent.store import Document, Entry
@@ -14,6 +13,7 @@ from org_agent.store.settings import HOME, StuckProjects
 from org_agent.store.special import property_reader
 
 MOST_PATTERN = 10_000
+REGEXP_SECONDS = 2.0
 
 
 def user_documents(sight: Sight) -> Iterator[Document]:
@@ -28,7 +28,7 @@ def select(
     having: str | None = None,
     lacking: str | None = None,
 ) -> list[Entry]:
-    found = list(filter(sight.shows, sight.snapshot.match(query, names)))
+    found = [entry for entry in sight.snapshot.match(query, names) if sight.admits(entry, query)]
     for below, wanted in ((having, True), (lacking, False)):
         if below is not None:
             parents = [entry.file for entry in found if entry.children]
@@ -39,25 +39,43 @@ def select(
 
 def ordered(sight: Sight, entries: Iterable[Entry], order: str) -> list[Entry]:
     read = property_reader(order.removeprefix("-").upper(), sight.snapshot.settings)
-    values = {entry: read(entry) or "" for entry in entries}
+    values = {entry: sight.text(read(entry) or "", entry) for entry in entries}
     known = sorted(filter(values.get, values), key=values.__getitem__, reverse=order[0] == "-")
     return known + [entry for entry, value in values.items() if not value]
 
 
 def grep(sight: Sight, pattern: str, documents: Iterable[Document]) -> Iterator[Entry]:
-    if len(pattern) > MOST_PATTERN:
-        raise ValueError(f"a regexp has at most {MOST_PATTERN:,} characters; shorten it")
-    try:
-        search = re.compile(pattern, re.MULTILINE).search
-    except (re.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"{pattern!r} is not a Python regexp: {error}") from None
+    search = _search(pattern)
     for document in documents:
         for entry in (document.root, *document.entries):
             if not entry.encrypted and sight.shows(entry):
                 # In a public run the words of a link to a private entry are not there to find.
                 text = sight.text(entry.text, entry) if sight.public else entry.text
                 if search(text):
+                    if sight.guarded and not sight.public:
+                        openly = not sight.is_secret(entry) and search(sight.censored(text, entry))
+                        sight.read_private |= not openly
                     yield entry
+
+
+def _search(pattern: str) -> Callable[[str], object]:
+    """A search that gives up, where `re` would hold the whole kernel over nested repeats."""
+    import regex
+
+    if len(pattern) > MOST_PATTERN:
+        raise ValueError(f"a regexp has at most {MOST_PATTERN:,} characters; shorten it")
+    try:
+        compiled = regex.compile(pattern, regex.MULTILINE)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"{pattern!r} is not a Python regexp: {error}") from None
+
+    def search(text: str) -> object:
+        try:
+            return compiled.search(text, timeout=REGEXP_SECONDS)
+        except TimeoutError:
+            raise ValueError(f"{pattern!r} takes too long; avoid nested repeats") from None
+
+    return search
 
 
 def stuck(sight: Sight, setting: StuckProjects) -> list[Entry]:
@@ -75,7 +93,7 @@ def stuck(sight: Sight, setting: StuckProjects) -> list[Entry]:
             or (pattern and not entry.encrypted and pattern.search(entry.text))
         )
 
-    projects = select(sight, setting.match)
+    projects = filter(sight.shows, sight.snapshot.match(setting.match))
     return [each for each in projects if not any(map(moves, filter(sight.shows, each.subtree())))]
 
 

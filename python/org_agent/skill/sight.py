@@ -1,16 +1,16 @@
 """What one run of a skill may see. Privacy is enforced here, where data enters a skill.
 
 A public sight, for a run that may reach a provider that is not local, hands over no private
-entry by any road. A full sight notes when private text was read, so that whatever the run
-makes is private too.
+entry by any road. A full sight notes when private text was read or tested, so that whatever
+the run makes is private too.
 """
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
-from org_agent.decide.anchors import COOKIE, fingerprint, label
+from org_agent.decide.anchors import COOKIE, label
 from org_agent.skill.sandbox import Exposed
 from org_agent.store import Entry, Snapshot, Timestamp
 from org_agent.store.links import Link, read_links
@@ -19,6 +19,7 @@ _LINK = re.compile(
     r"\[\[(?:[^\[\]\\]|\\.)+\](?:\[(?s:.{1,1000}?)\])?\]|\b(?:id|file|denote):[^\s\]>]+"
 )
 _GENERATED = re.compile(r"(?im)^[ \t]*#\+begin:.*(?:\n(?![ \t]*#\+(?:begin|end):).*)*")
+_NOTEBOOKS = "home:memory/notes/"
 
 
 class Sight:
@@ -28,6 +29,14 @@ class Sight:
         self.snapshot, self.public, self._withheld = snapshot, public, withheld
         self.read_private = False
         self._views: dict[Entry, EntryView] = {}
+
+    @property
+    def guarded(self) -> bool:
+        """Whether it still matters which words are private. Finding that out takes time."""
+        return self.public or not self.read_private
+
+    def narrowed(self) -> "Sight":
+        return Sight(self.snapshot, public=True, withheld=self._withheld)
 
     def is_secret(self, entry: Entry) -> bool:
         if entry.private or entry.encrypted or entry.file in self._withheld:
@@ -64,11 +73,24 @@ class Sight:
 
     def text(self, text: str, entry: Entry) -> str:
         """Text of an entry, as the run may have it."""
-        shown = self.censored(text, entry)
         if self.public:
-            return shown
-        self.read_private |= self.is_secret(entry) or shown != text
+            return self.censored(text, entry)
+        self.read_private |= self.guarded and self.is_telling(text, entry)
         return text
+
+    def is_telling(self, text: str, entry: Entry) -> bool:
+        return self.is_secret(entry) or self.censored(text, entry) != text
+
+    def admits(self, entry: Entry, query: str) -> bool:
+        """Whether the run may learn how a match fares on the entry. That is reading its words."""
+        if not self.shows(entry):
+            return False
+        if not self.guarded or not query or query.startswith("/"):
+            return True
+        values = (entry.title if key == "ITEM" else entry.get(key) for key in _compared(query))
+        telling = self.is_telling("\n".join(filter(None, values)), entry)
+        self.read_private |= telling and not self.public
+        return not (telling and self.public)
 
     def censored(self, text: str, entry: Entry) -> str:
         """A link's words are often its target's title, and a clock table copies headings."""
@@ -122,18 +144,26 @@ class Sight:
         )
 
 
+@lru_cache(maxsize=64)
+def _compared(query: str) -> frozenset[str]:
+    """The properties that a match compares and that could hold a link."""
+    terms = re.findall(r"((?:\w|\\\S)++)([!/]?[<=>])?", query.upper())
+    return frozenset(key.replace("\\", "") for key, sign in terms if sign) - {"LEVEL", "TODO"}
+
+
 def _start(title: str) -> str:
     plain = re.sub(r"\[\[(?:[^\]]*\]\[)?([^\]]*)\]\]", r"\1", COOKIE.sub("", title))
     return " ".join(plain.casefold().split())[:20]
 
 
 class EntryView(Exposed):
-    """An entry as a skill sees it. interface.pyi describes each name."""
+    """An entry as a skill sees it. interface/org.pyi describes each name."""
 
     _SHAPE = ("level", "line", "todo", "done", "priority", "private", "archived")
     _WORDS = ("title", "file", "tags", "scheduled", "deadline")
-    _ON_DEMAND = (
-        *("all_tags", "body", "category", "checkboxes", "children", "clocks", "closed", "hash"),
+    LAZY = (
+        *_WORDS,
+        *("all_tags", "body", "category", "checkboxes", "children", "clocks", "closed"),
         *("id", "keywords", "label", "links", "olp", "parent", "properties", "reschedules"),
         *("state_changes", "tables", "timestamps"),
     )
@@ -143,15 +173,24 @@ class EntryView(Exposed):
         self.entry, self._sight = entry, sight
         # The words of a private entry are fetched when read, so that reading them is noticed.
         self.private = sight.is_secret(entry)
-        telling = self.private or sight.censored(entry.title, entry) != entry.title
-        self.EAGER = self._SHAPE + (() if telling else self._WORDS)
-        self.LAZY = self._ON_DEMAND + self._WORDS
+        telling = sight.guarded and sight.is_telling(entry.title, entry)
+        self.EAGER = self._SHAPE if telling else self._SHAPE + self._WORDS
+        # Thousands may cross at once, and __getattr__ is slow.
+        self.level, self.line, self.archived = entry.level, entry.line, entry.archived
+        self.todo, self.done, self.priority = entry.todo, entry.done, entry.priority
+        if not telling:
+            self.title, self.file, self.tags = entry.title, entry.file, list(entry.tags)
+            self.scheduled, self.deadline = entry.scheduled, entry.deadline
 
     def __getattr__(self, name: str) -> Any:
-        if name not in self._SHAPE + self._WORDS + self._ON_DEMAND:
+        if name not in self.LAZY:
             raise AttributeError(name)
-        value = getattr(self.entry, name)
-        return value if name in self._SHAPE else self._plain(value)
+        return self._plain(getattr(self.read(), name))
+
+    def read(self) -> Entry:
+        """The entry, for a use that depends on its words, even if it yields none of them."""
+        self._sight.read_private |= self.private
+        return self.entry
 
     def _plain(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -173,10 +212,6 @@ class EntryView(Exposed):
         return self._sight.views(self.entry.children)
 
     @property
-    def hash(self) -> str:
-        return fingerprint(self.entry)
-
-    @property
     def label(self) -> str:
         return self._sight.text(label(self.entry), self.entry)
 
@@ -187,22 +222,24 @@ class EntryView(Exposed):
 
     @property
     def links(self) -> Any:
-        sight, entry = self._sight, self.entry
+        sight, entry = self._sight, self.read()
         shown = (x for x in entry.links if not (sight.public and sight.leads_to_secret(x, entry)))
         return self._plain(tuple(shown))
 
     def get(self, key: str) -> Any:
-        return self._plain(self.entry.get(key))
+        return self._plain(self.read().get(key))
 
     def matches(self, query: str) -> bool:
-        return self._sight.snapshot.matches(query, self.entry)
+        # A run that is to stay public must still be able to ask what it has noted.
+        admitted = self.entry.file.startswith(_NOTEBOOKS) or self._sight.admits(self.entry, query)
+        return self._sight.snapshot.matches(query, self.entry) and admitted
 
     def subtree(self) -> "list[EntryView]":
         return self._sight.views(self.entry.subtree())
 
 
-def entry_of(value: object) -> Entry:
-    """The entry behind what skill code has passed as one."""
+def entry_of(value: object, *, read: bool = False) -> Entry:
+    """The entry behind what skill code has passed as one. `read` says that its words are used."""
     if not isinstance(value, EntryView):
         raise TypeError(f"an entry is needed here, not {type(value).__name__}")
-    return value.entry
+    return value.read() if read else value.entry

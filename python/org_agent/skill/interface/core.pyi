@@ -40,6 +40,7 @@ settings: dict[str, Any]
 def proposal(
     edits: list[Any],
     why: str,
+    *,
     options: list[Any] | None = None,
     sure: bool = False,
     memo: str = "",
@@ -59,7 +60,8 @@ def deny(why: str) -> Verdict:
     """From `verify`: the plan is not to happen."""
 
 def emit(kind: str, **fields: Any) -> None:
-    """Send a signal that :EMITS: names. A field is a text, a number, an entry or entries."""
+    """Send a signal that :EMITS: names. A field is a text, a number, an entry or entries. All
+    skills share one set of signals, so put the skill's name into that of a new one."""
 
 def answer(value: Any) -> None:
     """Give plain data, which may hold entries, to whoever sent the signal."""
@@ -71,7 +73,8 @@ def progress(text: str) -> None:
     """Say how far the run has come, to a user who waits for it."""
 
 def remember(title: str, body: str = "", key: str | None = None, **properties: Any) -> None:
-    """Add a note to the skill's notebook, in place of any with the same key."""
+    """Add a note to the skill's notebook, in place of any with the same key. A key has letters,
+    digits and . : / @ + - _, as a `digest` does. Properties come back as text, named in upper case."""
 
 def recall() -> list[Entry]:
     """The notes in the skill's notebook, oldest first. A note's key is its property KEY."""

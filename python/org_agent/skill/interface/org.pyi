@@ -2,10 +2,9 @@ import datetime as _dt
 from typing import Any
 
 class Entry:
-    """A heading, or a whole file. Two values for one entry are equal.
+    """A heading, or a whole file.
 
-    Reading the words of a private entry makes all that the run produces private. Its `level`,
-    `line`, `todo`, `done`, `priority`, `private`, `archived` and `hash` are not words.
+    Two values for one entry are equal, unless only one of them came from `org.public`.
     """
 
     level: int
@@ -52,8 +51,6 @@ class Entry:
     """The titles from the top of the file down to it, without statistics cookies."""
     label: str
     """The file and the titles, as the user is told of a place."""
-    hash: str
-    """Changes when the user edits its own text, but not with its log or its cookies."""
     keywords: dict[str, list[str]]
     """The keywords of its file, under "open" and "done"."""
     timestamps: list[str]
@@ -160,7 +157,7 @@ class Org:
         Each has the fields of a link, its "entry", and what is "missing": id, file or heading.
         """
 
-    def shared_ids(self) -> list[list[Entry]]:
+    def shared_ids(self, limit: int | None = None) -> list[list[Entry]]:
         """For each ID that several entries have, those entries."""
 
     def search(self, text: str, limit: int = 10) -> list[Entry]:
