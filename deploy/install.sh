@@ -41,7 +41,6 @@ install_packages() {
     set --
     has_python || set -- "$@" python3 python3-venv
     [ -d /etc/ssl/certs ] || set -- "$@" ca-certificates
-    [ -d /usr/share/zoneinfo ] || set -- "$@" tzdata
     case $source in git+*) command -v git >/dev/null || set -- "$@" git ;; esac
     if [ $# -gt 0 ] && command -v apt-get >/dev/null; then
         apt-get update -qq

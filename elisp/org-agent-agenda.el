@@ -16,6 +16,7 @@
 (require 'org-agent-report)
 (require 'org-agent-review)
 (require 'org-agent-routines)
+(require 'org-agent-ui)
 (require 'org-agent-visit)
 
 (defcustom org-agent-agenda-reports '(("plan-day" "Today"))
@@ -32,10 +33,7 @@ lines and the sections named or, if none is named, all of them."
   "For how many seconds the agenda waits for the kernel to find the entries.")
 
 (defvar org-agent-agenda-proposal-map
-  (let ((map (make-sparse-keymap)))
-    (define-key map (kbd "RET") #'org-agent-review)
-    (define-key map [mouse-2] #'org-agent-review)
-    map)
+  (org-agent-ui-keymap "RET" #'org-agent-review "<mouse-2>" #'org-agent-review)
   "The keys on a proposal's line in the agenda.")
 
 ;; A row is (TEXT LINK . PROPERTIES), where LINK is an address, a plan's target or nil.
@@ -106,7 +104,7 @@ lines and the sections named or, if none is named, all of them."
   (when (and links (eq org-agent-link-state 'ready))
     (let ((deadline (+ (float-time) org-agent-agenda--patience))
           answered positions)
-      (org-agent-request 'follow (list :links (vconcat links))
+      (org-agent-request 'locate (list :entries (vconcat links))
                          (lambda (found) (setq answered t positions found))
                          (lambda (_) (setq answered t)))
       (while (and (not answered) (< (float-time) deadline)) (accept-process-output nil 0.005))
@@ -117,7 +115,7 @@ lines and the sections named or, if none is named, all of them."
   (when-let* (((plist-get position :heading))
               (buffer (ignore-error org-agent-refusal (org-agent-visit (plist-get position :file)))))
     (with-current-buffer buffer
-      (let ((marker (org-agenda-new-marker (org-agent-position--find position))))
+      (let ((marker (org-agenda-new-marker (org-agent-position-find position))))
         (append (list 'org-marker marker 'org-hd-marker marker 'mouse-face 'highlight
                       'org-category (org-with-point-at marker (org-get-category))
                       'tags (org-get-tags marker))

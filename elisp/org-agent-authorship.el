@@ -22,12 +22,6 @@
 (defvar-local org-agent-authorship--tick nil
   "The value of `buffer-chars-modified-tick' when the routines were last noted.")
 
-(defun org-agent-authorship--secret-p ()
-  "Return non-nil if the heading at point is in a subtree that is encrypted."
-  (save-excursion
-    (cl-loop thereis (org-agent-outline-crypt-p (org-agent-outline-line (point)))
-             while (org-up-heading-safe))))
-
 (defun org-agent-authorship--text ()
   "Return the text of the current buffer's entries that may be routines, or nil."
   (org-with-wide-buffer
@@ -37,7 +31,8 @@
        (while (search-forward ":AGENT_SKILL:" nil t)
          (let ((end (save-excursion
                       (if (re-search-forward "^\\*+ " nil t) (match-beginning 0) (point-max)))))
-           (when (and (re-search-backward "^\\*+ " nil t) (not (org-agent-authorship--secret-p)))
+           (when (and (re-search-backward "^\\*+ " nil t)
+                      (not (org-agent-outline-secret-p (org-agent-outline-here))))
              (push (buffer-substring-no-properties (point) end) texts))
            (goto-char end))))
      (and texts (apply #'concat (nreverse texts))))))
@@ -84,7 +79,7 @@
         (funcall then)
       ;; An edit is sent again until it is confirmed, so none arrives before an earlier one.
       (org-agent-link-call
-       'routines-edited (list :edits (vconcat (reverse edits)))
+       'routines (list :edits (vconcat (reverse edits)))
        (lambda (_)
          (setq org-agent-authorship--edits
                (seq-remove (lambda (edit) (memq edit edits)) org-agent-authorship--edits))

@@ -41,12 +41,6 @@ Each is a plist of its :event, its :marker, and :sent while it is on its way.")
                                 names)))
                   org-agent-private-paths))))
 
-(defun org-agent-capture--lineage ()
-  "Return where the heading of the entry at point is, and those above it."
-  (save-excursion
-    (end-of-line)
-    (and (re-search-backward "^\\*+ " nil t) (org-agent-outline-lineage (point)))))
-
 (defun org-agent-capture--private-p (marker)
   "Return non-nil if MARKER is in a private or encrypted entry."
   (org-with-point-at marker
@@ -54,7 +48,7 @@ Each is a plist of its :event, its :marker, and :sent while it is on its way.")
           (private (mapcar #'downcase org-agent-private-tags)))
       (or (and file (not (file-remote-p file)) (org-agent-capture--private-path-p file))
           (and (derived-mode-p 'org-mode)
-               (let ((lines (mapcar #'org-agent-outline-line (org-agent-capture--lineage))))
+               (let ((lines (mapcar #'org-agent-outline-line (org-agent-outline-here))))
                  (or (seq-some #'org-agent-outline-crypt-p lines)
                      (seq-some (lambda (tag) (member (downcase tag) private))
                                (apply #'append org-file-tags
@@ -91,7 +85,7 @@ What came from a private entry is private."
         (setq org-agent-capture--pending
               (list :marker marker :sent nil :entry nil
                     :secret (org-with-point-at marker
-                              (org-agent-outline-secret-p (org-agent-capture--lineage)))
+                              (org-agent-outline-secret-p (org-agent-outline-here)))
                     :event (list :kind "capture" :time (format-time-string "%FT%T")
                                  :private (and private t)
                                  :fields

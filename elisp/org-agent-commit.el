@@ -41,8 +41,8 @@
   (setf (alist-get link org-agent-commit--unsaved nil t #'equal) buffers)
   (unless buffers (delete-file link))
   (if org-agent-commit--unsaved
-      (add-hook 'org-agent-save-functions #'org-agent-commit--saved)
-    (remove-hook 'org-agent-save-functions #'org-agent-commit--saved)))
+      (add-hook 'org-agent-save-saved-hook #'org-agent-commit--saved)
+    (remove-hook 'org-agent-save-saved-hook #'org-agent-commit--saved)))
 
 (defun org-agent-commit--saved ()
   "Note that no plan waits for the current buffer any more."

@@ -2,9 +2,9 @@
 
 ;;; Commentary:
 
-;; The answers end up in the home's .env, whose other lines are left as they
-;; are.  A key goes there or to auth-source, and nowhere else: not into a
-;; message, a history, a command line or a buffer that lives on.
+;; The answers end up in the home's .env.  A key goes there or to auth-source,
+;; and nowhere else: not into a message, a history, a command line or a buffer
+;; that lives on.
 ;;
 ;; A provider is a plist of :name, :url, :model, :connector, :local and :key.
 
@@ -13,9 +13,9 @@
 (require 'auth-source)
 (require 'cl-lib)
 (require 'org-agent-core)
+(require 'org-agent-env)
 (require 'org-agent-home)
 (require 'org-agent-link)
-(require 'org-agent-usage)
 (require 'url-parse)
 
 (declare-function org-agent-doctor "org-agent-doctor")
@@ -29,51 +29,7 @@
     ("openai" . "https://api.openai.com/v1"))
   "The providers that the kernel knows by name, with their usual addresses.")
 
-;;;; The file of settings
-
-(defun org-agent-connect-file ()
-  "Return the path of the home's .env."
-  (expand-file-name ".env" org-agent-home))
-
-(defun org-agent-connect--line (name)
-  "Return a regexp for a line of the setting NAME, with the value as group 1."
-  (format "^\ufeff?[ \t]*\\(?:export[ \t]+\\)?%s[ \t]*=[ \t]*\\(.*\\)\n?" (regexp-quote name)))
-
-(defun org-agent-connect--stored (name)
-  "Return the value that the .env gives the setting NAME, or nil."
-  (let ((text (or (org-agent-home-read-file (org-agent-connect-file)) ""))
-        (case-fold-search nil)
-        (start 0)
-        value)
-    (while (string-match (org-agent-connect--line name) text start)
-      (setq value (match-string 1 text) start (match-end 0)))
-    (org-string-nw-p
-     (cond ((not value) nil)
-           ((string-match "\\`\\(['\"]\\)\\(\\(?:\\\\.\\|[^\\]\\)*?\\)\\1" value)
-            (replace-regexp-in-string "\\\\\\([\\'\"]\\)" "\\1" (match-string 2 value) t))
-           (t (string-trim (replace-regexp-in-string "[ \t]#.*" "" value)))))))
-
-(defun org-agent-connect-store (settings)
-  "Put SETTINGS, a list of (NAME . VALUE), in the .env.
-One with a nil VALUE is removed."
-  (org-agent-with-home-lock
-    (let* ((file (file-truename (org-agent-connect-file)))
-           (text (or (org-agent-home-read-file file) ""))
-           (case-fold-search nil))
-      (pcase-dolist (`(,name . ,value) settings)
-        (setq text (replace-regexp-in-string (org-agent-connect--line name) "" text t t))
-        (when value
-          (setq text (concat text (and (string-match-p ".\\'" text) "\n") name "='"
-                             (replace-regexp-in-string "[\\']" "\\\\\\&" value t) "'\n"))))
-      (org-agent-home-write-file file text))))
-
-(defun org-agent-connect-setting (name)
-  "Return the setting NAME as the kernel will see it, or nil."
-  (org-string-nw-p (or (getenv name) (org-agent-connect--stored name))))
-
-(defun org-agent-connect-providers ()
-  "Return the names of the providers that are set up, in order."
-  (split-string (downcase (or (org-agent-connect-setting "ORG_AGENT_PROVIDERS") "")) "[, ]+" t))
+;;;; Addresses
 
 (defun org-agent-connect--named (pattern name)
   "Return the setting that the format PATTERN gives for the provider NAME."
@@ -81,8 +37,8 @@ One with a nil VALUE is removed."
 
 (defun org-agent-connect--address (name)
   "Return the address that the provider NAME has now, or nil."
-  (when-let* ((url (or (org-agent-connect-setting (org-agent-connect--named "ORG_AGENT_%s_URL" name))
-                       (org-agent-connect-setting (org-agent-connect--named "%s_BASE_URL" name))
+  (when-let* ((url (or (org-agent-env-setting (org-agent-connect--named "ORG_AGENT_%s_URL" name))
+                       (org-agent-env-setting (org-agent-connect--named "%s_BASE_URL" name))
                        (cdr (assoc name org-agent-connect--addresses)))))
     (string-trim-right url "/+")))
 
@@ -194,7 +150,7 @@ Only the plain kinds count: the others sign in, or speak, in their own way."
   "Ask for the key of NAME, a provider that the kernel knows."
   (org-agent-connect--ask-key
    (list :name name :url (org-agent-connect--address name)
-         :model (org-agent-connect--stored (org-agent-connect--named "ORG_AGENT_%s_MODEL" name)))))
+         :model (org-agent-env-stored (org-agent-connect--named "ORG_AGENT_%s_MODEL" name)))))
 
 (defun org-agent-connect--other ()
   "Ask for a service that speaks Chat Completions."
@@ -210,7 +166,7 @@ Only the plain kinds count: the others sign in, or speak, in their own way."
 
 (defun org-agent-connect--filed-key (provider)
   "Return the key that auth-source has for PROVIDER, or nil."
-  (org-agent-usage--api-key (list :host (org-agent-connect--host (plist-get provider :url)))))
+  (org-agent-env-api-key (org-agent-connect--host (plist-get provider :url))))
 
 (defun org-agent-connect--ask-key (provider)
   "Return PROVIDER with its :key, which is `keep' for the one in the settings."
@@ -218,7 +174,7 @@ Only the plain kinds count: the others sign in, or speak, in their own way."
          (url (plist-get provider :url))
          (host (org-agent-connect--host url))
          (setting (and (equal url (org-agent-connect--address name))
-                       (seq-find #'org-agent-connect-setting
+                       (seq-find #'org-agent-env-setting
                                  (list (org-agent-connect--named "ORG_AGENT_%s_KEY" name)
                                        (org-agent-connect--named "%s_API_KEY" name)))))
          (key (cond ((and setting (y-or-n-p (format "Use the key in %s for %s? " setting host)))
@@ -271,7 +227,7 @@ Only the plain kinds count: the others sign in, or speak, in their own way."
 (defun org-agent-connect--settings (provider)
   "Return the settings that connect PROVIDER, asking for its place in the cascade."
   (let* ((name (plist-get provider :name))
-         (now (org-agent-connect-providers))
+         (now (org-agent-env-providers))
          (order (cond ((member name now) now)
                       ((and now (not (y-or-n-p (format "Try %s before %s? " name
                                                        (string-join now ", ")))))
@@ -315,11 +271,11 @@ remote provider before you have seen the files, as in `org-agent-consent'."
     (pcase-dolist (`(,name . ,value) settings)
       (when (and (getenv name) (not (equal (getenv name) value)) (string-prefix-p "ORG_AGENT_" name))
         (user-error "%s is set in Emacs's environment, which outranks the .env; unset it first" name)))
-    (org-agent-connect-store settings)
+    (org-agent-env-store settings)
     (when org-agent-link-state (org-agent-link-start))
     (if (and org-agent-link-state (y-or-n-p "Saved.  Send a test message, with none of your notes? "))
         (org-agent-doctor t)
-      (message "Saved in %s" (abbreviate-file-name (org-agent-connect-file))))))
+      (message "Saved in %s" (abbreviate-file-name (org-agent-env-file))))))
 
 (provide 'org-agent-connect)
 ;;; org-agent-connect.el ends here

@@ -11,7 +11,7 @@
 (require 'org-agent-core)
 (require 'org-agent-feed)
 (require 'org-agent-home)
-(require 'org-agent-review)
+(require 'org-agent-ui)
 
 (defconst org-agent-consent--buffer "*org-agent consent*"
   "The buffer that lists the files.")
@@ -74,10 +74,11 @@
                            "\n")
                    'org-agent-path path)))))
 
-(defun org-agent-consent--list (providers files)
-  "Return a buffer with the FILES that PROVIDERS may be sent."
+(defun org-agent-consent--list (sendable)
+  "Return a buffer with the :files of SENDABLE, which its :providers may be sent."
   (with-current-buffer (get-buffer-create org-agent-consent--buffer)
     (let ((withheld (org-agent-consent--get :withheld))
+          (providers (plist-get sendable :providers))
           (inhibit-read-only t))
       (org-agent-consent-mode)
       (erase-buffer)
@@ -88,7 +89,8 @@
               "\nOnly what a question needs is sent; "
               (substitute-command-keys "\\[org-agent-sent] shows it.\n")
               "Files that you add later count as ticked.\n\n")
-      (save-excursion (dolist (file files) (org-agent-consent--insert file withheld))))
+      (save-excursion
+        (dolist (file (plist-get sendable :files)) (org-agent-consent--insert file withheld))))
     (current-buffer)))
 
 (defun org-agent-consent--closed ()
@@ -135,31 +137,28 @@ They all become the opposite of the first."
   (quit-window t))
 
 (defvar org-agent-consent-mode-map
-  (let ((map (make-sparse-keymap)))
-    (define-key map (kbd "SPC") #'org-agent-consent-toggle)
-    (define-key map (kbd "RET") #'org-agent-consent-toggle)
-    (define-key map (kbd "C-c C-c") #'org-agent-consent-agree)
-    (define-key map (kbd "C-c C-k") #'org-agent-consent-refuse)
-    (define-key map "q" #'org-agent-consent-quit)
-    map)
+  (org-agent-ui-keymap
+   "SPC" #'org-agent-consent-toggle "RET" #'org-agent-consent-toggle
+   "C-c C-c" #'org-agent-consent-agree "C-c C-k" #'org-agent-consent-refuse
+   "q" #'org-agent-consent-quit)
   "The keys of the list of files.")
 
 (define-derived-mode org-agent-consent-mode special-mode "Consent"
   "Choose the files that remote providers may be sent."
   :interactive nil
-  (org-agent-outrank-evil org-agent-consent-mode-map)
   (add-hook 'kill-buffer-hook #'org-agent-consent--closed nil t)
-  (setq truncate-lines t
-        header-line-format (org-agent-key-hints '(("SPC" "tick or untick") ("C-c C-c" "agree")
-                                                  ("C-c C-k" "send nothing") ("q" "quit")))))
+  (setq truncate-lines t)
+  (org-agent-ui-offer-keys "SPC" "tick or untick" "C-c C-c" "agree" "C-c C-k" "send nothing"
+                           "q" "quit"))
 
 ;;;###autoload
 (defun org-agent-consent ()
   "Choose which files may be sent to the remote providers, or that none may."
   (interactive)
-  (let ((providers (or (org-agent-request-now 'remote-providers nil)
-                       (user-error "No remote provider is set up, so nothing leaves this machine"))))
-    (pop-to-buffer (org-agent-consent--list providers (org-agent-request-now 'sendable nil)))))
+  (let ((sendable (org-agent-request-now 'sendable '(:files t))))
+    (unless (plist-get sendable :providers)
+      (user-error "No remote provider is set up, so nothing leaves this machine"))
+    (pop-to-buffer (org-agent-consent--list sendable))))
 
 (defun org-agent-consent-then (function failed)
   "Call FUNCTION for a command that would use a model, or FAILED with a sentence.
@@ -168,19 +167,20 @@ list takes the focus only if they have not gone on typing."
   (let ((events num-nonmacro-input-events)
         (waiting (and buffer-read-only (current-buffer))))
     (org-agent-request
-     'remote-providers nil
-     (lambda (providers)
-       (if (not (seq-difference providers (append org-agent-consent--asked
-                                                  (org-agent-consent--get :providers))))
+     'sendable nil
+     (lambda (sendable)
+       (if (not (seq-difference (plist-get sendable :providers)
+                                (append org-agent-consent--asked
+                                        (org-agent-consent--get :providers))))
            (funcall function)
          (org-agent-request
-          'sendable nil
-          (lambda (files)
+          'sendable '(:files t)
+          (lambda (sendable)
             (push function org-agent-consent--waiting)
             (funcall (if (or (= events num-nonmacro-input-events) (eq waiting (window-buffer)))
                          #'pop-to-buffer
                        #'display-buffer)
-                     (org-agent-consent--list providers files)))
+                     (org-agent-consent--list sendable)))
           failed)))
      failed 600)))
 

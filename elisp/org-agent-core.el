@@ -64,10 +64,15 @@ They outrank the settings ORG_AGENT_SKILL_NAME of the environment."
 
 (defun org-agent--true-folder (folder)
   "Return the true name of FOLDER, with a final slash."
-  (or (and org-agent-true-folders (gethash folder org-agent-true-folders))
-      (let ((true (file-name-as-directory (file-truename folder))))
-        (when org-agent-true-folders (puthash folder true org-agent-true-folders))
-        true)))
+  (cond ((not org-agent-true-folders) (file-name-as-directory (file-truename folder)))
+        ((gethash folder org-agent-true-folders))
+        (t (let* ((path (directory-file-name (expand-file-name folder)))
+                  (above (file-name-directory path)))
+             (puthash folder
+                      (if (or (equal above path) (file-symlink-p path) (string-search ".." folder))
+                          (file-name-as-directory (file-truename folder))
+                        (concat (org-agent--true-folder above) (file-name-nondirectory path) "/"))
+                      org-agent-true-folders)))))
 
 (defun org-agent-directory ()
   "Return the true name of the Org directory."
@@ -102,6 +107,10 @@ A link in the Org directory to a file elsewhere keeps the name of the link."
                     (,(org-agent-directory) . ,given)
                     (,(file-name-as-directory (expand-file-name org-directory)) . ,given)))
         true)))
+
+(defun org-agent-folder-name (folder)
+  "Return how the names of the files in FOLDER, which ends in a slash, begin."
+  (string-remove-suffix "\1" (org-agent-name (concat folder "\1"))))
 
 (defun org-agent-digest ()
   "Return the digest of the whole current buffer.

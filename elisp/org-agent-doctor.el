@@ -9,12 +9,13 @@
 ;;; Code:
 
 (require 'map)
-(require 'org-agent-connect)
 (require 'org-agent-core)
+(require 'org-agent-env)
 (require 'org-agent-feed)
 (require 'org-agent-install)
-(require 'org-agent-review)
+(require 'org-agent-routines)
 (require 'org-agent-settings)
+(require 'org-agent-ui)
 
 (defconst org-agent-doctor--buffer "*org-agent doctor*"
   "The buffer that holds the findings.")
@@ -29,16 +30,31 @@
   "Return the finding that PART is in STATE, with TEXT and a REMEDY."
   (list :part part :state (symbol-name state) :text text :remedy remedy))
 
+(defun org-agent-doctor--inbox-names ()
+  "Return the setting `inboxes' of the skill filing, with no kernel to ask."
+  (let* ((own (seq-find (lambda (setting) (equal (format "%s" (seq-take setting 2)) "(filing inboxes)"))
+                        org-agent-skill-settings))
+         (root (org-agent-install-root))
+         (skill (or (org-agent-home-read "home:skills/filing.org")
+                    (and root (org-agent-home-read-file (concat root "skills/filing.org")))
+                    "")))
+    (split-string (downcase (cond (own (format "%s" (nth 2 own)))
+                                  ((org-agent-env-setting "ORG_AGENT_FILING_INBOXES"))
+                                  ((string-match "^#\\+SETTING: inboxes \\(.*\\)" skill)
+                                   (match-string 1 skill))
+                                  (t "")))
+                  "[][(),\" ]+" t)))
+
 (defun org-agent-doctor-inboxes (settings)
   "Return the names of the files that are inboxes under the user's SETTINGS."
-  (seq-filter (lambda (name) (file-exists-p (org-agent-path name)))
-              (delete-dups
-               (append (delq nil (list (plist-get settings :notes_file)))
-                       (seq-filter (lambda (name)
-                                     (member (downcase (file-name-base name)) '("inbox" "refile")))
-                                   (append (plist-get settings :agenda_files)
-                                           (plist-get settings :files)
-                                           (list "inbox.org" "refile.org")))))))
+  (let ((inboxes (org-agent-doctor--inbox-names)))
+    (seq-filter (lambda (name) (file-exists-p (org-agent-path name)))
+                (delete-dups
+                 (append (delq nil (list (plist-get settings :notes_file)))
+                         (seq-filter (lambda (name) (member (downcase (file-name-base name)) inboxes))
+                                     (append (plist-get settings :agenda_files)
+                                             (plist-get settings :files)))
+                         (mapcar (lambda (name) (concat name ".org")) inboxes))))))
 
 (defun org-agent-doctor--org ()
   "Return the findings on the user's Org settings."
@@ -66,7 +82,7 @@
 (defun org-agent-doctor--memory ()
   "Return the finding on where memory and skills are kept."
   (let* ((folder (org-agent-memory-directory))
-         (theirs (or (org-agent-connect-setting "ORG_AGENT_MEMORY_ROOT") org-agent-home))
+         (theirs (or (org-agent-env-setting "ORG_AGENT_MEMORY_ROOT") org-agent-home))
          (nearest (locate-dominating-file folder #'file-exists-p)))
     (cond ((not (and nearest (file-accessible-directory-p nearest) (file-writable-p nearest)))
            (org-agent-doctor--finding "Memory" 'fault (format "%s cannot be written" folder)
@@ -74,7 +90,7 @@
           ((not (equal folder (file-name-as-directory (file-truename theirs))))
            (org-agent-doctor--finding
             "Memory" 'note (format "Emacs keeps it in %s, the command line in %s" folder theirs)
-            (format "Set ORG_AGENT_MEMORY_ROOT in %s." (org-agent-connect-file))))
+            (format "Set ORG_AGENT_MEMORY_ROOT in %s." (org-agent-env-file))))
           (t (org-agent-doctor--finding "Memory" 'ok (abbreviate-file-name folder))))))
 
 (defun org-agent-doctor--kernel ()
@@ -108,6 +124,13 @@
             (t (list 'fault "the mode is off, so files, skills and models were not examined"
                      "M-x org-agent-mode turns it on."))))))
 
+(defun org-agent-doctor--routines ()
+  "Return a finding for each routine that is due and has not run."
+  (mapcar (lambda (trouble)
+            (org-agent-doctor--finding "Routines" 'fault trouble "M-x org-agent-routines lists them."))
+          (delq nil (cons (plist-get org-agent-routines-outlook :problem)
+                          (mapcar #'org-agent-routines-trouble (org-agent-routines-troubled))))))
+
 (defun org-agent-doctor--findings ()
   "Return the findings on the Emacs side."
   (cons (org-agent-doctor--finding
@@ -120,7 +143,7 @@
                     (error (list (org-agent-doctor--finding
                                   part 'fault (error-message-string failure))))))
                 '(("Org" . org-agent-doctor--org) ("Memory" . org-agent-doctor--memory)
-                  ("Kernel" . org-agent-doctor--kernel)))))
+                  ("Kernel" . org-agent-doctor--kernel) ("Routines" . org-agent-doctor--routines)))))
 
 (defun org-agent-doctor--insert-filled (text)
   "Insert TEXT and a newline, filled to the right of the labels."
@@ -175,8 +198,8 @@
         (visit (setq org-agent-doctor--visit (list call))))
     (org-agent-doctor--show own (memq org-agent-link-state '(starting ready)))
     (cl-flet ((finish (findings)
-                (when (eq visit org-agent-doctor--visit)
-                  (org-agent-doctor--show (append own findings) nil))))
+                      (when (eq visit org-agent-doctor--visit)
+                        (org-agent-doctor--show (append own findings) nil))))
       (pcase org-agent-link-state
         ('starting (setq org-agent-doctor--waiting (apply-partially #'org-agent-doctor--examine call))
                    (add-hook 'org-agent-link-state-hook #'org-agent-doctor--follow 90))
@@ -193,22 +216,16 @@
   (org-agent-doctor t))
 
 (defvar org-agent-doctor-mode-map
-  (let ((map (make-sparse-keymap)))
-    (define-key map "g" #'revert-buffer)
-    (define-key map "t" #'org-agent-doctor-call)
-    (define-key map "q" #'quit-window)
-    (define-key map (kbd "TAB") #'forward-button)
-    map)
+  (org-agent-ui-keymap
+   "g" #'revert-buffer "t" #'org-agent-doctor-call "q" #'quit-window "TAB" #'forward-button)
   "The keys of the findings.")
 
 (define-derived-mode org-agent-doctor-mode special-mode "Doctor"
   "The findings on org-agent's set-up."
   :interactive nil
-  (org-agent-outrank-evil org-agent-doctor-mode-map)
   (setq-local revert-buffer-function (lambda (&rest _) (org-agent-doctor--examine nil))
               indent-tabs-mode nil)
-  (setq header-line-format
-        (org-agent-key-hints '(("g" "examine again") ("t" "test the models") ("q" "quit")))))
+  (org-agent-ui-offer-keys "g" "examine again" "t" "test the models" "q" "quit"))
 
 ;;;###autoload
 (defun org-agent-doctor (&optional call)

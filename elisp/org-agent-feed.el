@@ -18,7 +18,7 @@
 (defconst org-agent-feed--idle 1.0
   "After how many idle seconds changes are sent.")
 
-(defconst org-agent-feed--part 16000
+(defconst org-agent-feed-part 16000
   "How many characters one message carries.")
 
 (defconst org-agent-feed--watched
@@ -247,7 +247,7 @@ If HOW is t, all of its buffer is sent.  Any other value is for
 (defun org-agent-feed--send (name change from)
   "Send CHANGE of the file NAME, whose text has gone up to the index FROM."
   (let* ((text (or (plist-get change :text) ""))
-         (end (min (length text) (+ from org-agent-feed--part)))
+         (end (min (length text) (+ from org-agent-feed-part)))
          (more (< end (length text))))
     (org-agent-link-call
      'feed (append (list :file name :first (zerop from) :more more)
@@ -341,9 +341,12 @@ THEN, FAILED and SECONDS are as for `org-agent-link-call'."
     (org-agent-guard "Sending changes" (org-agent-feed-flush))))
 
 (defun org-agent-feed--on-idle ()
-  "Send what has changed and, if it has been a while, look at all the settings."
+  "Send what has changed and, if it has been a while, look at all the settings.
+With thousands of agenda files that look is slow, so a key ends it."
   (when (and org-agent-feed--settings (> (- (float-time) (nth 1 org-agent-feed--settings)) 60))
-    (org-agent-feed-doubt-settings))
+    (let ((now (while-no-input (ignore-errors (org-agent-settings)))))
+      (cond ((equal now (org-agent-feed-settings)) (setf (nth 1 org-agent-feed--settings) (float-time)))
+            ((listp now) (org-agent-feed-doubt-settings)))))
   (org-agent-feed--tick))
 
 (defun org-agent-feed--on-save ()

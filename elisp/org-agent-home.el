@@ -20,7 +20,7 @@
 (defconst org-agent-home--foreign-lease 60
   "After how many seconds a lock that was taken on another host is void.")
 
-(defvar org-agent-home--locked nil
+(defvar org-agent-home-locked nil
   "The path of the lock, while this Emacs holds it.")
 
 ;;;; Processes
@@ -95,7 +95,7 @@ PROCESS is what `org-agent-home-process' gave there."
   "Call FUNCTION while no other process writes the home."
   (let ((lock (expand-file-name "lock" org-agent-home))
         (deadline (+ (float-time) org-agent-home--patience)))
-    (if (equal lock org-agent-home--locked)
+    (if (equal lock org-agent-home-locked)
         (funcall function)
       (org-agent-home-make-directory org-agent-home)
       (unwind-protect
@@ -106,7 +106,7 @@ PROCESS is what `org-agent-home-process' gave there."
                         (list (format "%s is held by %s; try again when that Emacs is done"
                                       lock (or (file-symlink-p lock) "a stray file")))))
               (sleep-for (* 0.001 (1+ (random 8)))))
-            (let ((org-agent-home--locked lock))
+            (let ((org-agent-home-locked lock))
               (funcall function)))
         (when (equal (file-symlink-p lock) (org-agent-home-process))
           (delete-file lock))))))
@@ -206,62 +206,6 @@ HEADER comes first if the file is new."
         (when (zerop size) (org-agent-home-make-directory (file-name-directory path)))
         (org-agent-home--follow
          path addition (lambda () (org-agent-home--write-region addition path t)))))))
-
-;;;; Inert text
-
-;; The zero width space is the escape character that Org's manual advises.
-
-(defun org-agent-home--break (regexp text)
-  "Return TEXT with a zero width space before the last character of each REGEXP."
-  (let ((case-fold-search t))
-    (replace-regexp-in-string
-     regexp (lambda (match) (concat (substring match 0 -1) "\u200b" (substring match -1)))
-     text t t)))
-
-(defconst org-agent-home--live-anywhere "%%(\\|local[ ]variables:\\|<[0-9]"
-  "What Emacs or the agenda acts on, even in a fixed-width line.")
-
-(defun org-agent-home-quote (text)
-  "Return TEXT as fixed-width Org lines, each with its newline.
-Nothing in them has a meaning to Org.  `org-agent-home-unquote' gives TEXT back."
-  (mapconcat (lambda (line) (if (string-empty-p line) ":\n" (concat ": " line "\n")))
-             (split-string (org-agent-home--break
-                            org-agent-home--live-anywhere
-                            (string-replace "\u200b" "\u200b\u200b" (substring-no-properties text)))
-                           "\n")
-             ""))
-
-(defun org-agent-home-unquote (lines)
-  "Return the text that `org-agent-home-quote' turned into LINES.
-LINES is a string or a list of strings."
-  (replace-regexp-in-string
-   "\u200b\\(\u200b?\\)" "\\1"
-   (mapconcat (lambda (line)
-                (if (string-match "\\`[ \t]*: ?" line) (substring line (match-end 0)) line))
-              (if (stringp lines) (split-string (string-remove-suffix "\n" lines) "\n") lines)
-              "\n")
-   t))
-
-(defun org-agent-home-title (text)
-  "Return TEXT as one line that is mere text in a heading or a property."
-  (let ((case-fold-search nil)
-        (line (org-agent-home--break
-               (concat org-agent-home--live-anywhere
-                       "\\|\\[[[#%/0-9]\\|{{\\|<<\\|\\(?:src\\|call\\)_\\|\\(?:elisp\\|shell\\):"
-                       "\\|\\(?:scheduled\\|deadline\\|closed\\|clock\\):\\|-\\*")
-               (string-trim (replace-regexp-in-string
-                             "[\0- \177\u0085\u2028\u2029]+" " " (substring-no-properties text))))))
-    (concat (and (or (string-match-p "\\`\\(?:COMMENT\\|[[:upper:]]\\{2,\\}\\(?: \\|\\'\\)\\)" line)
-                     (seq-some (lambda (sequence)
-                                 (seq-some (lambda (keyword)
-                                             (string-prefix-p
-                                              (concat (car (split-string keyword "(")) " ")
-                                              (concat line " ")))
-                                           (cdr-safe sequence)))
-                               (default-value 'org-todo-keywords)))
-                 "\u200b")
-            line
-            (and (string-match-p "\\(?:\\`\\| \\):[^ ]+:\\'" line) "\u200b"))))
 
 (provide 'org-agent-home)
 ;;; org-agent-home.el ends here

@@ -11,6 +11,8 @@
 
 (require 'cl-lib)
 (require 'org-agent-home)
+(require 'org-agent-inert)
+(require 'org-agent-ui)
 
 (defconst org-agent-journal-version 1
   "The version of the journal's format and of its records.")
@@ -56,7 +58,7 @@
 (defun org-agent-journal--line (text limit)
   "Return TEXT as one inert line of at most about LIMIT characters."
   (let ((text (format "%s" text)))
-    (org-agent-home-title (if (length> text limit) (concat (substring text 0 limit) "…") text))))
+    (org-agent-inert-title (if (length> text limit) (concat (substring text 0 limit) "…") text))))
 
 (defun org-agent-journal--items (label texts)
   "Return a list item with LABEL for each of TEXTS that is not blank."
@@ -76,8 +78,7 @@ If that is known to be RESULT, the heading tells it."
      (cond (result (concat (capitalize result) ": "))
            ((equal (plist-get order :cause) "undo") "Undo: "))
      (org-agent-journal--line (or (car summary) why) 120)
-     (and (plist-get order :private)
-          (format " :%s:" (or (car org-agent-private-tags) "private")))
+     (org-agent-inert-privacy order)
      "\n:PROPERTIES:\n"
      (mapconcat (pcase-lambda (`(,key ,value))
                   (and value (format ":%s: %s\n" key (org-agent-journal--line value 200))))
@@ -127,23 +128,34 @@ Of ORDER only what tells the story is needed."
 
 ;;;; Reading the story
 
-(defun org-agent-journal--read (path)
-  "Return the entries of the story at PATH as plists, the newest first."
+(defun org-agent-journal--seconds (time)
+  "Return TIME in seconds, or nil unless it is like 2027-03-05T12:18:56+0100.
+Emacs's own parsers would take most of the time of reading a journal."
+  (when (and time (string-match-p "\\`[0-9-]\\{10\\}T[0-9:]\\{8\\}[-+][0-9]\\{4\\}\\'" time))
+    (cl-flet ((part (from &optional (length 2)) (string-to-number (substring time from (+ from length)))))
+      (time-convert (encode-time (part 17) (part 14) (part 11) (part 8) (part 5) (part 0 4)
+                                 (* (if (eq (aref time 19) ?-) -60 60) (+ (* 60 (part 20)) (part 22))))
+                    'integer))))
+
+(defun org-agent-journal--read (path &optional since)
+  "Return the entries of the story at PATH as plists, the newest first.
+With SINCE, a time in seconds, stop at the first that is older."
   (with-temp-buffer
     (insert (or (org-agent-home-read-file path) ""))
     (let ((case-fold-search nil)
           (end (point-max))
           entries)
-      (while (search-backward "\n* " nil t)
+      (while (and (not (and since entries (< (plist-get (car entries) :time) since)))
+                  (search-backward "\n* " nil t))
         (cl-flet ((field (label)
-                    (save-excursion
-                      (and (search-forward (concat "\n" label " ") end t)
-                           (string-trim (string-replace
-                                         "\u200b" ""
-                                         (buffer-substring (point) (line-end-position))))))))
+                         (save-excursion
+                           (and (search-forward (concat "\n" label " ") end t)
+                                (string-trim (string-replace
+                                              "\u200b" ""
+                                              (buffer-substring (point) (line-end-position))))))))
           (when-let* ((id (field ":PLAN:"))
-                      (time (ignore-errors (float-time (date-to-time (field ":TIME:"))))))
-            (push (list :id id :time (round time) :skill (field ":SKILL:")
+                      (time (org-agent-journal--seconds (field ":TIME:"))))
+            (push (list :id id :time time :skill (field ":SKILL:")
                         :result (field "- Result ::") :approved (and (field ":APPROVED:") t)
                         :edits (string-to-number (or (field ":EDITS:") "0")))
                   entries)))
@@ -161,7 +173,7 @@ Each is a plist of :id, :time, :skill, :result, :approved and :edits."
               until (string< (file-name-nondirectory path) day)
               nconc (seq-filter (lambda (entry) (and (plist-get entry :result)
                                                      (>= (plist-get entry :time) since)))
-                                (org-agent-journal--read path))))))
+                                (org-agent-journal--read path since))))))
 
 (defun org-agent-journal-last (id)
   "Return the latest entry that gives a result for the plan ID, or nil."
@@ -247,14 +259,12 @@ With the prefix argument CHOOSE, ask for the day.  On an entry,
   (let* ((files (or (org-agent-journal--files)
                     (user-error "The journal is empty: no plan has been made yet")))
          (days (mapcar (lambda (path) (cons (file-name-base path) path)) files))
-         (path (if choose (cdr (assoc (completing-read "Journal of: " days nil t nil nil (caar days))
-                                      days))
-                 (car files))))
+         (path (if choose (org-agent-ui-choose "Journal of: " days) (car files))))
     (pop-to-buffer (find-file-noselect path 'nowarn))
     (unless (or (buffer-modified-p) (verify-visited-file-modtime)) (revert-buffer t t t))
     (goto-char (point-max))
     (when (re-search-backward "^\\* " nil t)
-      (funcall (if (fboundp 'org-fold-show-entry) 'org-fold-show-entry 'org-show-entry)))))
+      (org-agent-ui-reveal 'entry))))
 
 (provide 'org-agent-journal)
 ;;; org-agent-journal.el ends here

@@ -92,8 +92,8 @@ If it fires late, Emacs was busy or asleep and has not been listening, so the
 kernel gets some more time."
   (let ((timer (timer-create)))
     (cl-flet ((arm (delay)
-                (timer-set-time timer (time-add nil delay))
-                (timer-activate timer)))
+                   (timer-set-time timer (time-add nil delay))
+                   (timer-activate timer)))
       (timer-set-function timer (lambda ()
                                   (if (> (timer-until timer nil) 1)
                                       (arm (min seconds 15))
@@ -122,10 +122,10 @@ Later call THEN with the value, or FAILED with a sentence.  Give up after
 SECONDS, by default a minute."
   (let ((open t) timer fail)
     (cl-flet ((finish (function value)
-                (when open
-                  (setq open nil org-agent-link--calls (delq fail org-agent-link--calls))
-                  (when timer (cancel-timer timer))
-                  (org-agent-guard (format "The answer to %s" method) (funcall function value)))))
+                      (when open
+                        (setq open nil org-agent-link--calls (delq fail org-agent-link--calls))
+                        (when timer (cancel-timer timer))
+                        (org-agent-guard (format "The answer to %s" method) (funcall function value)))))
       (setq fail (lambda (text) (finish (or failed #'org-agent-link-report) text)))
       (if (not (epc:live-p org-agent-link--manager))
           (funcall fail "the kernel is not running")
@@ -135,17 +135,17 @@ SECONDS, by default a minute."
                      fail (format "the kernel did not answer %s in time" method)))
         (condition-case failure
             (deferred:error
-             (deferred:nextc
-              (org-agent-link--printing
-               (epc:call-deferred org-agent-link--manager method
-                                  (list (org-agent-encode arguments))))
-              (lambda (json)
-                (let ((reply (org-agent-decode json)))
-                  (if (plist-get reply :error)
-                      (funcall fail (plist-get reply :error))
-                    (finish (or then #'ignore) (plist-get reply :value))))
-                nil))
-             (lambda (failure) (funcall fail (format "%s" failure)) nil))
+              (deferred:nextc
+                (org-agent-link--printing
+                 (epc:call-deferred org-agent-link--manager method
+                                    (list (org-agent-encode arguments))))
+                (lambda (json)
+                  (let ((reply (org-agent-decode json)))
+                    (if (plist-get reply :error)
+                        (funcall fail (plist-get reply :error))
+                      (finish (or then #'ignore) (plist-get reply :value))))
+                  nil))
+              (lambda (failure) (funcall fail (format "%s" failure)) nil))
           (error (funcall fail (error-message-string failure))))))))
 
 (defun org-agent-link-wait (start)
@@ -163,7 +163,7 @@ Return what the first is given; the second signals a `user-error'."
   "Answer the call UID of METHOD with the arguments JSON, on MANAGER.
 A method whose function has the property `org-agent-asynchronous' gets a
 second argument, a function to call with its value."
-  (if (or org-agent-applying org-agent-home--locked)
+  (if (or org-agent-applying org-agent-home-locked)
       ;; This is a timer that fired while a plan or the home is half written.
       (run-at-time 0.02 nil #'org-agent-link--answer manager uid method json)
     (let ((send (lambda (reply)

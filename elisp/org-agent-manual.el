@@ -48,12 +48,18 @@ Links to any of PAGES lead within the manual."
          (begin (org-element-property :contents-begin link))
          (words (and begin (buffer-substring begin (org-element-property :contents-end link)))))
     (cond ((not (member type '("file" "fuzzy"))) nil)
+          ;; Info hides a part of each link, which would shift the cells after it.
+          ((and words (org-element-lineage link '(table-cell))) words)
           ((member target pages)
-           (format "[[#%s]%s]"
-                   (org-agent-manual--anchor
-                    target (and search (string-prefix-p "*" search)
-                                (org-trim (replace-regexp-in-string "\\s-+" " " (substring search 1)))))
-                   (if words (format "[%s]" words) "")))
+           (let ((anchor (org-agent-manual--anchor
+                          target (and search (string-prefix-p "*" search)
+                                      (string-join (split-string (substring search 1)) " "))))
+                 (at (org-element-property :begin link)))
+             ;; Info puts "see" before a link, unless that is there.
+             (if (or (not words) (string-match-p "\\bsee\\s-\\'"
+                                                 (buffer-substring (max 1 (- at 5)) at)))
+                 (format "[[#%s]]" anchor)
+               (format "%s ([[#%s]])" words anchor))))
           (words)
           ((string-match-p "\\.\\(?:png\\|svg\\|gif\\|jpg\\)\\'" path) "")
           (t (format "=%s=" path)))))
@@ -67,7 +73,7 @@ Links to any of PAGES lead within the manual."
          (texts (mapcar (apply-partially #'mapcar #'org-link-display-format) columns))
          (least (mapcar (lambda (cells) (funcall widest (mapcan #'split-string cells))) texts))
          (wanted (cl-mapcar #'- (mapcar widest texts) least))
-         (share (min 1.0 (/ (max 0.0 (- 76 (apply #'+ least))) (max 1 (apply #'+ wanted))))))
+         (share (min 1.0 (/ (float (max 0 (- 76 (apply #'+ least)))) (max 1 (apply #'+ wanted))))))
     (mapconcat (lambda (width) (format "%.2f" (/ width 78.0)))
                (cl-mapcar (lambda (width more) (+ width (* share more))) least wanted) " ")))
 

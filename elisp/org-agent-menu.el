@@ -50,7 +50,7 @@
     ("k" "Cancel" org-agent-cancel)
     ("t" "Teach" org-agent-teach)
     ("S" "Skills" org-agent-skills)
-    ("P" "Preferences" org-agent-soul)]
+    ("P" "SOUL.org" org-agent-soul)]
    ["Routines"
     ("x" "Run a skill" org-agent-run-skill)
     ("p" "Report" org-agent-report)

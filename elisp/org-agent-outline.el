@@ -93,6 +93,10 @@
                          (list heading))
                  (cdr org-agent-outline--known)))))
 
+(defun org-agent-outline-here ()
+  "Return the lineage of the entry at point, or nil before the first heading."
+  (org-agent-outline-above (line-end-position)))
+
 (defun org-agent-outline-above (position &optional level)
   "Return where the headings over the line at POSITION are, outermost first.
 They are the ancestors that a heading of LEVEL would have there.  Without
@@ -120,15 +124,18 @@ LEVEL, the last is the heading whose body would hold a line put there."
 
 ;;;; Encrypted entries
 
+(defun org-agent-outline-crypt-tags ()
+  "Return the tags that mark an entry as encrypted: crypt, and the user's own."
+  (delete-dups
+   (cons "crypt" (split-string (replace-regexp-in-string
+                                "-[[:alnum:]_@#%]+" ""
+                                (or (bound-and-true-p org-crypt-tag-matcher) ""))
+                               "[^[:alnum:]_@#%]+" t))))
+
 (defun org-agent-outline-crypt-p (line)
   "Return non-nil if org-crypt would encrypt what is under the heading LINE."
   (when-let* ((tags (org-agent-outline-tags line)))
-    (seq-intersection
-     tags
-     (cons "crypt" (split-string (replace-regexp-in-string
-                                  "-[[:alnum:]_@#%]+" ""
-                                  (or (bound-and-true-p org-crypt-tag-matcher) ""))
-                                 "[^[:alnum:]_@#%]+" t)))))
+    (seq-intersection tags (org-agent-outline-crypt-tags))))
 
 (defun org-agent-outline-secret-p (headings)
   "Return non-nil if any of HEADINGS, which are positions, is tagged for org-crypt."

@@ -10,6 +10,7 @@
 
 (require 'org-agent-core)
 (require 'org-agent-outline)
+(require 'org-agent-ui)
 
 (defvar org-agenda-bulk-marked-entries)
 
@@ -51,7 +52,7 @@
                      (mapcar #'org-link-display-format (plist-get position :olp)))
                " › "))
 
-(defun org-agent-position--find (position)
+(defun org-agent-position-find (position)
   "Return where POSITION is in the current buffer."
   (org-with-wide-buffer
    (goto-char (point-min))
@@ -71,35 +72,12 @@
   "Show the entry at POSITION, in another window if OTHER-WINDOW."
   (funcall (if other-window #'find-file-other-window #'find-file)
            (org-agent-path (plist-get position :file)))
-  (let ((place (org-agent-position--find position)))
+  (let ((place (org-agent-position-find position)))
     (unless (<= (point-min) place (point-max)) (widen))
     (push-mark nil t)
     (goto-char place))
   (when (and (derived-mode-p 'org-mode) (plist-get position :heading))
-    (funcall (if (fboundp 'org-fold-show-context) 'org-fold-show-context 'org-show-context)
-             'agenda)))
-
-(defun org-agent-completing-read (prompt choices)
-  "Ask with PROMPT for one of CHOICES, an alist, and return its value.
-They are offered in the order given, and equal labels are told apart."
-  (let ((table (make-hash-table :test #'equal))
-        labels)
-    (pcase-dolist (`(,label . ,value) choices)
-      (let ((unique label) (count 1))
-        (while (gethash unique table)
-          (setq unique (format "%s <%d>" label (setq count (1+ count)))))
-        (puthash unique value table)
-        (push unique labels)))
-    (setq labels (nreverse labels))
-    (gethash (completing-read
-              prompt
-              (lambda (string predicate action)
-                (if (eq action 'metadata)
-                    '(metadata (category . org-agent-entry)
-                               (display-sort-function . identity) (cycle-sort-function . identity))
-                  (complete-with-action action labels string predicate)))
-              nil t nil nil (car labels))
-             table)))
+    (org-agent-ui-reveal 'context 'agenda)))
 
 (provide 'org-agent-position)
 ;;; org-agent-position.el ends here

@@ -10,6 +10,7 @@
 
 (require 'org-agent-core)
 (require 'org-agent-home)
+(require 'org-agent-inert)
 (require 'org-agent-journal)
 
 (defconst org-agent-proposals--format 1
@@ -24,13 +25,12 @@
 
 (defun org-agent-proposals--text (proposal)
   "Return PROPOSAL as an Org entry."
-  (concat "* " (org-agent-home-title (or (car (plist-get proposal :summary)) "Proposal"))
-          (and (plist-get proposal :private)
-               (format " :%s:" (or (car org-agent-private-tags) "private")))
+  (concat "* " (org-agent-inert-title (or (car (plist-get proposal :summary)) "Proposal"))
+          (org-agent-inert-privacy proposal)
           "\n"
-          (org-agent-home-quote
+          (org-agent-inert-quote
            (string-join (cons (plist-get proposal :why) (plist-get proposal :summary)) "\n"))
-          ":PROPOSAL:\n" (org-agent-home-quote (org-agent-encode proposal)) ":END:\n"))
+          ":PROPOSAL:\n" (org-agent-inert-quote (org-agent-encode proposal)) ":END:\n"))
 
 (defun org-agent-proposals--read ()
   "Return each entry of the file as (PROPOSAL . TEXT).
@@ -50,7 +50,7 @@ PROPOSAL is nil for what cannot be read, which is kept as it is."
           (push (cons (and (re-search-forward "^:PROPOSAL:\r?\n" end t)
                            (ignore-error json-error
                              (org-agent-decode
-                              (org-agent-home-unquote
+                              (org-agent-inert-unquote
                                (buffer-substring (point) (line-end-position))))))
                       (buffer-substring start end))
                 entries)

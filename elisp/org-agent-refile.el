@@ -10,8 +10,9 @@
 
 (require 'org-agent-core)
 (require 'org-agent-feed)
+(require 'org-agent-place)
 (require 'org-agent-position)
-(require 'org-agent-review)
+(require 'org-agent-ui)
 
 (declare-function org-agenda-bulk-unmark-all "org-agenda")
 (defvar org-agenda-bulk-marked-entries)
@@ -82,29 +83,18 @@ To list every target takes as long as in Org, so that is done only if need be."
                     (format "%d %s  %s" (1+ index) (org-agent-position-label (plist-get place :entry))
                             (propertize (plist-get place :why) 'face 'shadow)))
                   places))
-         (completions-format 'one-column)
          (typed (if (not places) other
-                  (minibuffer-with-setup-hook
-                      (lambda ()
-                        ;; Emacs's own completion would show nothing until the user pressed TAB.
-                        (unless (or (not (eq completing-read-function #'completing-read-default))
-                                    (bound-and-true-p vertico-mode) (bound-and-true-p icomplete-mode))
-                          (minibuffer-completion-help)))
-                    (completing-read
-                     (concat prompt " (RET for 1, or any other place): ")
-                     (lambda (string predicate action)
-                       (if (eq action 'metadata)
-                           '(metadata (display-sort-function . identity)
-                                      (cycle-sort-function . identity))
-                         (complete-with-action action `(,@labels ,other) string predicate)))
-                     nil nil nil nil (car labels)))))
+                  (org-agent-ui-listing
+                    (completing-read (concat prompt " (RET for 1, or any other place): ")
+                                     (org-agent-ui-table `(,@labels ,other))
+                                     nil nil nil nil (car labels)))))
          (index (seq-position labels typed
                               (lambda (label typed) (or (equal label typed)
                                                         (equal (substring label 0 1) typed))))))
     (if index
         (nth index targets)
       (minibuffer-with-setup-hook (lambda () (unless (equal typed other) (insert typed)))
-        (org-agent-read-place targets prompt)))))
+        (org-agent-place-read targets prompt)))))
 
 (defun org-agent-refile-target (place)
   "Return PLACE as the target of an edit, where no path is an empty list."

@@ -15,7 +15,7 @@
 (require 'org-agent-link)
 (require 'org-agent-visit)
 
-(defvar org-agent-remote-pulse 20
+(defvar org-agent-remote--beat 20
   "How many seconds pass between two checks of the link, and may pass in one.")
 
 (defconst org-agent-remote--most-bytes (* 64 1024 1024)
@@ -122,7 +122,7 @@ SECONDS is as for `org-agent-link-call'."
                    (puthash name (list name (org-agent-remote--stamp attributes)) files)))))
     (while folders
       (let* ((folder (pop folders))
-             (prefix (string-remove-suffix "x" (org-agent-name (concat folder "x")))))
+             (prefix (org-agent-folder-name folder)))
         (when (and (file-accessible-directory-p folder) (not (string-match-p records folder)))
           (push folder followed)
           (pcase-dolist (`(,file . ,attributes)
@@ -198,22 +198,21 @@ and `outside' if it has been changed by someone else."
   (with-temp-buffer
     (when (and (not (string-match-p "\\`/\\|\\`home:\\|\\(?:\\`\\|/\\)\\.\\|\\.gpg\\'" name))
                (file-regular-p (org-agent-path name)))
-      (insert-file-contents (org-agent-path name) nil 0 org-agent-feed--part)
+      (insert-file-contents (org-agent-path name) nil 0 org-agent-feed-part)
       (let ((case-fold-search t))
         (keep-lines (concat "^[ \t]*#\\+\\(?:archive\\|category\\|filetags\\|link\\|priorities\\|"
                             "property\\|setupfile\\|startup\\|tags\\|\\(?:seq_\\|typ_\\)?todo\\):"))))
     (buffer-string)))
 
-(defun org-agent-remote--supply (then &optional sent)
-  "Send the setup files that the kernel names, but not those SENT, and call THEN."
+(defun org-agent-remote--supply (then &optional new sent)
+  "Send the setup files that the kernel names, and call THEN.
+NEW are those to send now, and SENT those that have been."
   (org-agent-remote--call
-   'setup-files nil
+   'setup-files
+   (list :files (mapcar (lambda (name) (vector name (org-agent-remote--setup-text name))) new))
    (lambda (names)
-     (if-let* ((new (seq-difference names sent)))
-         (org-agent-remote--call
-          'put-setup-files
-          (list :files (mapcar (lambda (name) (vector name (org-agent-remote--setup-text name))) new))
-          (lambda (_) (org-agent-remote--supply then (append new sent))))
+     (if-let* ((more (seq-difference names (setq sent (append new sent)))))
+         (org-agent-remote--supply then more sent)
        (funcall then)))))
 
 (defun org-agent-remote--offer (files then)
@@ -234,7 +233,7 @@ and `outside' if it has been changed by someone else."
   "Give a kernel that has just been attached the files, and call THEN."
   (org-agent-remote--end)
   (setq org-agent-feed-file-function #'org-agent-remote--read
-        org-agent-remote--pulse (run-at-time org-agent-remote-pulse org-agent-remote-pulse
+        org-agent-remote--pulse (run-at-time org-agent-remote--beat org-agent-remote--beat
                                              #'org-agent-remote--check))
   (add-hook 'org-agent-link-closed-hook #'org-agent-remote--end)
   (add-hook 'org-agent-feed-configured-hook #'org-agent-remote--notice)
@@ -244,7 +243,7 @@ and `outside' if it has been changed by someone else."
 
 (defun org-agent-remote--check ()
   "Notice a link that has been cut without a word."
-  (org-agent-remote--call 'ping nil nil org-agent-remote-pulse))
+  (org-agent-remote--call 'ping nil nil org-agent-remote--beat))
 
 (defun org-agent-remote--end ()
   "Stop following the files and the link."

@@ -9,14 +9,19 @@
 
 (require 'ol)
 (require 'org-agent-core)
-(require 'org-agent-feed)
-(require 'org-agent-position)
+(require 'org-agent-place)
+(require 'org-agent-ui)
+(require 'url-util)
 
 (defun org-agent-report-follow (address &optional _prefix)
   "Show the entry that the org-agent link with ADDRESS leads to."
-  (let ((position (car (org-agent-request-now 'follow (list :links (vector address))))))
-    (when (plist-get position :lost) (user-error "Org-agent: %s" (plist-get position :lost)))
-    (org-agent-position-visit position t)))
+  ;; A report is found without the kernel.
+  (if (string-match "\\`v=1&file=home%3Amemory/reports/\\([^/&]+\\)\\'" address)
+      (let* ((file (decode-coding-string (url-unhex-string (match-string 1 address)) 'utf-8))
+             (path (org-agent-path (concat "home:memory/reports/" (file-name-nondirectory file)))))
+        (unless (file-exists-p path) (user-error "There is no report %s" path))
+        (pop-to-buffer (org-agent-report-buffer path)))
+    (org-agent-place-visit address)))
 
 (defun org-agent-report--export (_address description &rest _)
   "Return DESCRIPTION, as an exported link has nowhere to lead."
@@ -34,10 +39,35 @@
          (nreverse (seq-filter (lambda (path) (string-suffix-p ".org" path))
                                (directory-files folder t (or regexp "\\`[0-9]")))))))
 
+(defvar org-agent-report-mode-map
+  (org-agent-ui-keymap "RET" #'org-agent-report-open "n" #'org-next-link "p" #'org-previous-link
+                       "r" 'org-agent-review "q" #'quit-window)
+  "The keys of a report.")
+
+(define-derived-mode org-agent-report-mode org-mode "Report"
+  "Read a routine's report.  To edit one, visit it in `org-mode'."
+  :interactive nil
+  (visual-line-mode)
+  (org-agent-ui-hide-escapes)
+  (setq buffer-read-only t)
+  (org-agent-ui-offer-keys "RET" "visit" "n" "next link" "r" "review" "q" "quit"))
+
+(defun org-agent-report-open ()
+  "Follow the link at point, or the first on this line."
+  (interactive nil org-agent-report-mode)
+  (unless (org-in-regexp org-link-bracket-re)
+    (goto-char (save-excursion
+                 (forward-line 0)
+                 (if (re-search-forward org-link-bracket-re (line-end-position) t)
+                     (match-beginning 0)
+                   (user-error "There is no link on this line")))))
+  (org-open-at-point))
+
 (defun org-agent-report-buffer (path)
   "Return a buffer for reading the report at PATH."
   (with-current-buffer (find-file-noselect path 'nowarn)
-    (visual-line-mode)
+    (unless (or (derived-mode-p 'org-agent-report-mode) (buffer-modified-p))
+      (org-agent-report-mode))
     (current-buffer)))
 
 ;;;###autoload
@@ -49,7 +79,7 @@ With the prefix argument CHOOSE, ask which."
     (pop-to-buffer
      (org-agent-report-buffer
       (if choose
-          (org-agent-completing-read
+          (org-agent-ui-choose
            "Report: " (mapcar (lambda (path) (cons (file-name-base path) path)) files))
         (car files))))))
 

@@ -11,18 +11,11 @@
 (require 'diff-mode)
 (require 'org-agent-core)
 (require 'org-agent-feed)
+(require 'org-agent-place)
 (require 'org-agent-position)
 (require 'org-agent-proposals)
-
-(declare-function evil-make-overriding-map "ext:evil-core")
-
-(defface org-agent-heading '((t :inherit font-lock-keyword-face :weight bold))
-  "The face of the headings in org-agent's buffers."
-  :group 'org-agent)
-
-(defface org-agent-key '((t :inherit help-key-binding))
-  "The face of the keys in org-agent's buffers."
-  :group 'org-agent)
+(require 'org-agent-ui)
+(require 'org-agent-undo)
 
 (defconst org-agent-review--buffer "*org-agent review*"
   "The name of the review buffer.")
@@ -71,18 +64,23 @@
 (defun org-agent-review--insert-options (proposal)
   "Insert the places that the keys 1 to 9 choose for PROPOSAL."
   (let ((chosen (seq-some (lambda (edit) (plist-get edit :to)) (org-agent-review--edits proposal)))
-        (number 0))
+        (number 0)
+        listed)
     (dolist (option (seq-take (plist-get proposal :options) 9))
       (let ((current (seq-every-p (lambda (key) (equal (plist-get chosen key)
                                                        (plist-get (plist-get option :place) key)))
                                   '(:file :olp))))
+        (setq listed (or listed current))
         (insert (if current "  → " "    ")
                 (propertize (number-to-string (setq number (1+ number)))
                             'font-lock-face 'org-agent-key)
                 " " (propertize (org-link-display-format (plist-get option :label))
                                 'font-lock-face (and current 'bold))
                 "  ")
-        (org-agent-review--insert (org-link-display-format (plist-get option :why)) 'shadow)))))
+        (org-agent-review--insert (org-link-display-format (plist-get option :why)) 'shadow)))
+    (when (and (> number 0) (not listed) (plist-get chosen :file))
+      (insert "  →   ")
+      (org-agent-review--insert (org-agent-position-label chosen) 'bold))))
 
 (defun org-agent-review--insert-proposal (proposal)
   "Insert PROPOSAL as one section."
@@ -99,9 +97,9 @@
     (unless (member id org-agent-review--folded)
       (org-agent-review--insert (concat "  Why: " (plist-get proposal :why)) nil 'wrap-prefix "  ")
       (org-agent-review--insert
-       (format "  From %s%s.  %s: %s" (plist-get proposal :skill)
-               (if (plist-get proposal :derived) ", from private text" "")
-               (if denied "Cannot be done" "It asks")
+       (format "  From the skill %s%s.  %s: %s" (plist-get proposal :skill)
+               (if (plist-get proposal :derived) ", which read private text" "")
+               (if denied "Cannot be done" "It asks you")
                (string-join (plist-get proposal :reasons) "; "))
        (if denied 'error 'shadow) 'wrap-prefix "  ")
       (org-agent-review--insert-options proposal)
@@ -202,7 +200,7 @@ Point stays on its own, or goes to the one that took its place."
                (when (and (member id ids) (not (member id org-agent-review--accepting)))
                  (org-agent-journal-record proposal "withdrawn" "Its entry was changed meanwhile.")
                  (org-agent-proposals-remove id)
-                 (org-agent-link-call 'withdrawn (list :proposal proposal))))))
+                 (org-agent-link-call 'settled (list :how "withdrawn" :proposal proposal))))))
          #'ignore)))))
 
 (defun org-agent-review--prune-soon ()
@@ -218,6 +216,10 @@ Point stays on its own, or goes to the one that took its place."
   (or (get-text-property (if (eobp) (max (point-min) (1- (point))) (point)) 'org-agent-proposal)
       (user-error "There is no proposal here")))
 
+(defun org-agent-review--waits-p (id)
+  "Return non-nil if the proposal ID still waits."
+  (seq-some (lambda (proposal) (equal (plist-get proposal :id) id)) (org-agent-proposals)))
+
 (defun org-agent-review--accept (proposal &optional then)
   "Apply PROPOSAL, and call THEN when that is over."
   (let* ((id (plist-get proposal :id))
@@ -225,9 +227,7 @@ Point stays on its own, or goes to the one that took its place."
           (lambda (failure &optional examined)
             (setq org-agent-review--accepting (delete id org-agent-review--accepting))
             ;; The kernel may have died after Emacs applied the plan.
-            (unless (seq-some (lambda (other) (equal (plist-get other :id) id))
-                              (org-agent-proposals))
-              (setq failure nil))
+            (unless (org-agent-review--waits-p id) (setq failure nil))
             (when-let* (((and failure t)) (buffer (get-buffer org-agent-review--buffer)))
               (with-current-buffer buffer (push (cons id failure) org-agent-review--failures))
               (org-agent-review--show (or examined proposal)))
@@ -259,7 +259,13 @@ Point stays on its own, or goes to the one that took its place."
   (org-agent-require-kernel)
   (let ((waiting (or org-agent-review--shown (user-error "Nothing is waiting"))))
     (when (or (not (cdr waiting)) (y-or-n-p (format "Accept all %d proposals? " (length waiting))))
-      (letrec ((next (lambda () (when waiting (org-agent-review--accept (pop waiting) next)))))
+      (letrec ((ids (mapcar (lambda (proposal) (plist-get proposal :id)) waiting))
+               (next (lambda ()
+                       (cond (waiting (org-agent-review--accept (pop waiting) next))
+                             ((cdr ids)
+                              (message "Done: %d of %d proposals"
+                                       (seq-count (lambda (id) (not (org-agent-review--waits-p id))) ids)
+                                       (length ids)))))))
         (funcall next)))))
 
 (defun org-agent-review-reject (&optional reason)
@@ -269,7 +275,7 @@ Point stays on its own, or goes to the one that took its place."
   (let ((proposal (plist-put (copy-sequence (org-agent-review--at-point)) :diff nil)))
     (org-agent-journal-record proposal "rejected" reason)
     (org-agent-proposals-remove (plist-get proposal :id))
-    (org-agent-request 'rejected (list :proposal proposal :reason reason))))
+    (org-agent-request 'settled (list :how "rejected" :proposal proposal :reason reason))))
 
 (defun org-agent-review-reject-because (reason)
   "Reject the proposal at point, and give the agent a REASON to remember."
@@ -281,10 +287,9 @@ Point stays on its own, or goes to the one that took its place."
   "Make CHANGE, a plist, to the proposal at point."
   (let* ((proposal (plist-put (copy-sequence (org-agent-review--at-point)) :diff nil))
          (amended (org-agent-request-now
-                   'amend (list :proposal proposal
-                                :change (append change
-                                                (list :edit (get-text-property
-                                                             (point) 'org-agent-edit)))))))
+                   'examine (list :proposal proposal
+                                  :change `(,@change
+                                            :edit ,(get-text-property (point) 'org-agent-edit))))))
     (when (equal (plist-get amended :verdict) "deny")
       (user-error "That cannot be done: %s" (string-join (plist-get amended :reasons) "; ")))
     (setq org-agent-review--failures
@@ -300,34 +305,34 @@ Point stays on its own, or goes to the one that took its place."
                          (user-error "There is no place %d" number))
                      :place)))
 
-(defun org-agent-read-place (likely &optional prompt)
-  "Ask with PROMPT for any refile target, and return it.
-The targets LIKELY come first."
-  (let* ((all (mapcar (pcase-lambda (`(,file ,line . ,olp)) (list :file file :line line :olp olp))
-                      (org-agent-request-now 'places nil)))
-         (path (lambda (place) (cons (plist-get place :file) (plist-get place :olp))))
-         (first (mapcar path likely)))
-    (org-agent-completing-read
-     (format-prompt (or prompt "Place") (and likely (org-agent-position-label (car likely))))
-     (mapcar (lambda (place) (cons (org-agent-position-label place) place))
-             (append likely (seq-remove (lambda (place) (member (funcall path place) first)) all))))))
-
 (defun org-agent-review-place ()
   "Choose any other place for the proposal at point."
   (interactive nil org-agent-review-mode)
   (org-agent-review--amend
-   :place (org-agent-read-place (mapcar (lambda (option) (plist-get option :place))
+   :place (org-agent-place-read (mapcar (lambda (option) (plist-get option :place))
                                         (plist-get (org-agent-review--at-point) :options)))))
 
+(defun org-agent-review--date ()
+  "Return the date of the edit at point, or else the first in its proposal."
+  (let ((edits (org-agent-review--edits (org-agent-review--at-point))))
+    (seq-some (lambda (edit) (seq-some (lambda (key) (plist-get edit key)) '(:date :scheduled :deadline)))
+              (cons (nth (or (get-text-property (point) 'org-agent-edit) 0) edits) edits))))
+
 (defun org-agent-review-date ()
-  "Choose another date for the proposal, or for the edit, at point."
+  "Choose another date for the proposal, or for the edit, at point.
+As in `org-schedule', the prompt starts from the date and time that it has."
   (interactive nil org-agent-review-mode)
-  (org-agent-review--at-point)
   (defvar org-end-time-was-given)
-  (let* ((org-end-time-was-given nil)
-         (date (save-excursion (org-read-date))))
+  (let* ((old (org-agent-review--date))
+         (words (cdr (and old (split-string old))))
+         (time (seq-find (apply-partially #'string-search ":") words))
+         (org-end-time-was-given nil)
+         (date (save-excursion
+                 (org-read-date nil nil nil nil (and old (org-time-string-to-time old)) time))))
     (org-agent-review--amend
-     :date (concat date (and org-end-time-was-given (concat "-" org-end-time-was-given))))))
+     :date (string-join (cons (concat date (and org-end-time-was-given "-") org-end-time-was-given)
+                              (remq time words))
+                        " "))))
 
 (defun org-agent-review-drop ()
   "Drop the edit at point from its proposal."
@@ -341,10 +346,7 @@ The targets LIKELY come first."
   (interactive nil org-agent-review-mode)
   (let ((edit (nth (or (get-text-property (point) 'org-agent-edit) 0)
                    (org-agent-review--edits (org-agent-review--at-point)))))
-    (org-agent-position-visit
-     (or (org-agent-request-now 'locate (list :target (plist-get edit :target)))
-         (user-error "That entry is not in your files"))
-     t)))
+    (org-agent-place-visit (plist-get edit :target))))
 
 (defun org-agent-review-toggle ()
   "Hide or show the details of the proposal at point."
@@ -375,30 +377,17 @@ The targets LIKELY come first."
   (org-agent-review-prune)
   (org-agent-review--update))
 
-(defun org-agent-key-hints (hints)
-  "Return a header line of HINTS, each a list of a key and what it does."
-  (mapconcat (lambda (hint) (concat (propertize (car hint) 'face 'org-agent-key) " " (cadr hint)))
-             hints "  "))
-
-(defun org-agent-outrank-evil (map)
-  "Let the keys of MAP work in every state of Evil, if it is there."
-  (when (fboundp 'evil-make-overriding-map) (evil-make-overriding-map map)))
-
 (defvar org-agent-review-mode-map
-  (let ((map (make-sparse-keymap)))
-    ;; With a parent of its own, the keys of `special-mode' do not take h and SPC from Evil.
-    (set-keymap-parent map (make-sparse-keymap))
-    (pcase-dolist (`(,key . ,command)
-                   '(("a" . org-agent-review-accept) ("A" . org-agent-review-accept-all)
-                     ("r" . org-agent-review-reject) ("R" . org-agent-review-reject-because)
-                     ("w" . org-agent-review-place) ("t" . org-agent-review-date)
-                     ("d" . org-agent-review-drop) ("u" . org-agent-undo)
-                     ("n" . org-agent-review-next) ("p" . org-agent-review-previous)
-                     ("RET" . org-agent-review-visit) ("TAB" . org-agent-review-toggle)
-                     ("g" . org-agent-review-refresh) ("q" . quit-window) ("?" . describe-mode)))
-      (define-key map (kbd key) command))
-    (dotimes (number 9) (define-key map (vector (+ ?1 number)) #'org-agent-review-choose))
-    map)
+  (org-agent-ui-own-keymap
+   "a" #'org-agent-review-accept "A" #'org-agent-review-accept-all "r" #'org-agent-review-reject
+   "R" #'org-agent-review-reject-because "w" #'org-agent-review-place
+   "t" #'org-agent-review-date "d" #'org-agent-review-drop "u" #'org-agent-undo
+   "n" #'org-agent-review-next "p" #'org-agent-review-previous "RET" #'org-agent-review-visit
+   "TAB" #'org-agent-review-toggle "g" #'org-agent-review-refresh "q" #'quit-window
+   "?" #'describe-mode "1" #'org-agent-review-choose "2" #'org-agent-review-choose
+   "3" #'org-agent-review-choose "4" #'org-agent-review-choose "5" #'org-agent-review-choose
+   "6" #'org-agent-review-choose "7" #'org-agent-review-choose "8" #'org-agent-review-choose
+   "9" #'org-agent-review-choose)
   "The keys of the review.")
 
 (define-derived-mode org-agent-review-mode special-mode "Review"
@@ -406,12 +395,10 @@ The targets LIKELY come first."
 
 \\{org-agent-review-mode-map}"
   :interactive nil
-  (org-agent-outrank-evil org-agent-review-mode-map)
   (setq-local revert-buffer-function #'org-agent-review-refresh
-              word-wrap t
-              header-line-format
-              (org-agent-key-hints '(("a" "accept") ("A" "all") ("r" "reject") ("1-5 w" "place")
-                                     ("t" "date") ("d" "drop") ("RET" "visit") ("?" "keys")))))
+              word-wrap t)
+  (org-agent-ui-offer-keys "a" "accept" "A" "all" "r" "reject" "1-5 w" "place"
+                           "t" "date" "d" "drop" "RET" "visit" "?" "keys"))
 
 ;;;###autoload
 (defun org-agent-review ()
@@ -422,6 +409,11 @@ The targets LIKELY come first."
   (goto-char (point-min))
   (org-agent-review-refresh))
 
+(defun org-agent-review-latest ()
+  "Show the review, with point on the proposal that came last."
+  (org-agent-review)
+  (goto-char (or (cdar (last (org-agent-review--starts))) (point))))
+
 (defun org-agent-review--follow-kernel ()
   "Look at the proposals again when a kernel is ready."
   (when (eq org-agent-link-state 'ready)
@@ -431,7 +423,7 @@ The targets LIKELY come first."
 (defun org-agent-review--undone (record)
   "Tell the skills that the user took back the plan in RECORD."
   (when (eq org-agent-link-state 'ready)
-    (run-at-time 0 nil #'org-agent-request 'undone record)))
+    (run-at-time 0 nil #'org-agent-request 'settled (list :how "undone" :proposal record))))
 
 (defun org-agent-review-setup ()
   "Keep the review current."

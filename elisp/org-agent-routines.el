@@ -17,6 +17,7 @@
 (require 'org-agent-notice)
 (require 'org-agent-position)
 (require 'org-agent-report)
+(require 'org-agent-ui)
 
 (defcustom org-agent-routines-pause 5
   "For how many seconds you must have stopped typing before a routine starts."
@@ -168,8 +169,8 @@ A failure is left out, as it has been told at the end of its run."
   "Have the kernel run the first routine that is due."
   (setq org-agent-routines--running t)
   (cl-flet ((end (idle)
-              (setq org-agent-routines--running nil)
-              (when idle (setq org-agent-routines--rested (float-time)))))
+                 (setq org-agent-routines--running nil)
+                 (when idle (setq org-agent-routines--rested (float-time)))))
     (org-agent-routines--request
      'tick nil
      (lambda (result) (end (not (plist-get result :run))) (org-agent-routines--ran result))
@@ -227,7 +228,7 @@ THEN and FAILED are as for `org-agent-link-call'."
                 (y-or-n-p "Let this routine put your notes to a model? "))
             (kill-buffer buffer))
       (org-agent-routines--take
-       (org-agent-request-now 'approve-routine (list :wording (plist-get routine :wording))))
+       (org-agent-request-now 'routines (list :approve (plist-get routine :wording))))
       t)))
 
 ;;;###autoload
@@ -257,11 +258,11 @@ An approval is for that wording, on this machine."
 (defun org-agent-routines--choose (routines)
   "Ask for one of ROUTINES, or for the name of a skill that has none."
   (let ((used (mapcar (lambda (routine) (plist-get routine :skill)) routines)))
-    (org-agent-completing-read
+    (org-agent-ui-choose
      "Run now: "
      (or (append (mapcar (lambda (routine)
-                           (cons (format "%s (%s)" (org-agent-routines--title routine)
-                                         (plist-get routine :skill))
+                           (cons (format "%s: %s" (plist-get routine :skill)
+                                         (org-agent-routines--title routine))
                                  routine))
                          routines)
                  (mapcar (lambda (skill) (cons skill skill))
@@ -337,7 +338,7 @@ ask which.  From Lisp, SKILL is the name of a skill to run."
                           (and (listp org-agenda-files) org-agenda-files)))
          (names (seq-uniq (mapcar #'org-agent-name (append (and whole (list own))
                                                            (org-agenda-files t))))))
-    (org-agent-completing-read
+    (org-agent-ui-choose
      (format-prompt "Add them to the agenda file" (car names))
      (mapcar (lambda (name) (cons name name)) names))))
 

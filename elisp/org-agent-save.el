@@ -31,7 +31,7 @@ as in `org-agent-part-remove'.")
 (defvar org-agent-save--saving nil
   "The buffer that is being saved here, rather than by the user.")
 
-(defvar org-agent-save-functions nil
+(defvar org-agent-save-saved-hook nil
   "Functions called in a buffer that a change touched, once it is saved.")
 
 ;;;; Who gains from whom
@@ -198,7 +198,7 @@ For another buffer, which a hook writes, pass ARGUMENTS on to Emacs."
                                               (eq (org-agent-debt-loser debt) (current-buffer)))))
   (setq org-agent-save--due (assq-delete-all (current-buffer) org-agent-save--due))
   (org-agent-save-watch 'stop)
-  (run-hooks 'org-agent-save-functions))
+  (run-hooks 'org-agent-save-saved-hook))
 
 (defun org-agent-save--deadlocked ()
   "Return a debt among due buffers that wait only for each other, or nil."

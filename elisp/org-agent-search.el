@@ -8,6 +8,7 @@
 
 (require 'org-agent-feed)
 (require 'org-agent-position)
+(require 'org-agent-ui)
 
 (defvar org-agent-search-history nil
   "The words that have been searched for.")
@@ -34,16 +35,10 @@ related to the one at point."
                 'search (if words (list :words words) (list :like (org-agent-position-at-point))))))
     (unless found (user-error "Nothing was found"))
     (org-agent-position-visit
-     (minibuffer-with-setup-hook
-         (lambda ()
-           ;; Emacs's own completion would show nothing until the user pressed TAB.
-           (unless (seq-some (lambda (mode) (and (boundp mode) (symbol-value mode)))
-                             '(vertico-mode icomplete-mode ivy-mode helm-mode selectrum-mode))
-             (minibuffer-completion-help)))
-       (let ((completions-format 'one-column))
-         (org-agent-completing-read
-          "Go to (RET for the best): "
-          (mapcar (lambda (position) (cons (org-agent-search--label position) position)) found)))))))
+     (org-agent-ui-listing
+       (org-agent-ui-choose
+        "Go to (RET for the best): "
+        (mapcar (lambda (position) (cons (org-agent-search--label position) position)) found))))))
 
 (provide 'org-agent-search)
 ;;; org-agent-search.el ends here

@@ -11,6 +11,7 @@
 (require 'cl-lib)
 (require 'org-agent-core)
 (require 'org-agent-home)
+(require 'org-agent-outline)
 
 (defun org-agent-settings--value (symbol &optional fallback)
   "Return the global value of SYMBOL, or FALLBACK while it has none."
@@ -41,13 +42,21 @@
        (expand-file-name file (org-agent-directory))))
 
 (defun org-agent-settings--names (files)
-  "Return the kernel's names for those of FILES that are local and not encrypted."
-  (delete-dups
-   (delq nil (mapcar (lambda (file)
-                       (when-let* ((path (org-agent-settings--local file)))
-                         (and (not (string-suffix-p ".gpg" path t))
-                              (org-agent-name path))))
-                     files))))
+  "Return the kernel's names for those of FILES that are local and not encrypted.
+There may be thousands, so each folder is named only once."
+  (let ((folders (make-hash-table :test #'equal)))
+    (cl-flet ((name (path)
+                (if (file-symlink-p path)
+                    (org-agent-name path)
+                  (let ((folder (file-name-directory path)))
+                    (concat (or (gethash folder folders)
+                                (puthash folder (org-agent-folder-name folder) folders))
+                            (file-name-nondirectory path))))))
+      (delete-dups
+       (delq nil (mapcar (lambda (file)
+                           (when-let* ((path (org-agent-settings--local file)))
+                             (and (not (string-suffix-p ".gpg" path t)) (name path))))
+                         files))))))
 
 (defun org-agent-settings--resolve (files)
   "Return the list of files that FILES stands for.
@@ -60,27 +69,24 @@ either.  A function that fails or wants to ask stands for none."
                      (t files))))
     (org-agent-settings--strings (if (listp value) value (list value)))))
 
-(defun org-agent-settings--agenda-paths ()
-  "Return the local files and folders that the option `org-agenda-files' lists."
+(defun org-agent-settings--agenda-list ()
+  "Return the files and folders that the option `org-agenda-files' lists."
   (let ((listed (default-value 'org-agenda-files)))
-    (delq nil
-          (mapcar #'org-agent-settings--local
-                  (if (listp listed)
-                      listed
-                    (when (and (org-agent-settings--local listed) (file-readable-p listed))
-                      (with-temp-buffer
-                        (insert-file-contents listed)
-                        (mapcar #'substitute-env-vars
-                                (split-string (buffer-string) "[\r\n]" t "[ \t]+")))))))))
+    (cond ((listp listed) (org-agent-settings--strings listed))
+          ((and (org-agent-settings--local listed) (file-readable-p listed))
+           (with-temp-buffer
+             (insert-file-contents listed)
+             (mapcar #'substitute-env-vars (split-string (buffer-string) "[\r\n]" t "[ \t]+")))))))
 
 (defun org-agent-settings--agenda-files ()
   "Return the names of the agenda files, whatever restriction is in force."
   (org-agent-settings--names
-   (mapcan (lambda (path)
-             (if (file-directory-p path)
-                 (ignore-error file-error (directory-files path t org-agenda-file-regexp))
-               (list path)))
-           (org-agent-settings--agenda-paths))))
+   (mapcan (lambda (listed)
+             (cond ((or (string-blank-p listed) (file-remote-p listed)) nil)
+                   ((file-directory-p listed)
+                    (ignore-error file-error (directory-files listed t org-agenda-file-regexp)))
+                   (t (list listed))))
+           (org-agent-settings--agenda-list))))
 
 (defun org-agent-settings--org-names (files)
   "Return the kernel's names for those of FILES that end in .org."
@@ -143,16 +149,6 @@ go to, which stand in for the current buffer."
     (delq nil (mapcar #'org-agent-settings--strings
                       (if (stringp (car sequences)) (list sequences) sequences)))))
 
-(defun org-agent-settings--crypt-tags ()
-  "Return the tags that mark an entry as encrypted: crypt, and the user's own."
-  (let ((matcher (concat "+" (org-agent-settings--value 'org-crypt-tag-matcher)))
-        (tags (list "crypt"))
-        (start 0))
-    (while (string-match "[+&|]\\([[:alnum:]_@#%]+\\)" matcher start)
-      (push (match-string 1 matcher) tags)
-      (setq start (match-end 0)))
-    (delete-dups (nreverse tags))))
-
 (defun org-agent-settings--stuck-projects ()
   "Return `org-stuck-projects' if the user has changed it."
   (let ((value (org-agent-settings--value 'org-stuck-projects)))
@@ -174,7 +170,7 @@ go to, which stand in for the current buffer."
         :property_inheritance (org-agent-settings--inheritance org-use-property-inheritance)
         :global_properties (org-agent-settings--pairs org-global-properties)
         :link_abbreviations (org-agent-settings--pairs org-link-abbrev-alist)
-        :crypt_tags (org-agent-settings--crypt-tags)
+        :crypt_tags (org-agent-outline-crypt-tags)
         :archive_location org-archive-location))
 
 (defun org-agent-settings--behavior ()

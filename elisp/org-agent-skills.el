@@ -14,7 +14,7 @@
 (require 'org-agent-feed)
 (require 'org-agent-journal)
 (require 'org-agent-position)
-(require 'org-agent-review)
+(require 'org-agent-ui)
 (require 'org-agent-usage)
 
 (autoload 'org-agent-teach "org-agent-teach" nil t)
@@ -86,7 +86,7 @@ Its figures come from HISTORY, the journal's, and CALLS, those to models."
   "Show SKILLS, the user's own first."
   (let* ((seconds (* 86400 org-agent-skills--days))
          (history (org-agent-journal-history seconds))
-         (calls (org-agent-usage--calls (format-time-string "%F" (time-since seconds))))
+         (calls (org-agent-usage-calls (format-time-string "%F" (time-since seconds))))
          (yours (lambda (skill) (plist-get skill :file))))
     (setq org-agent-skills--shown skills
           tabulated-list-entries
@@ -98,9 +98,8 @@ Its figures come from HISTORY, the journal's, and CALLS, those to models."
     (tabulated-list-init-header)
     (tabulated-list-print t)
     (unless (tabulated-list-get-id) (forward-line))
-    (setq header-line-format
-          (org-agent-key-hints '(("RET" "open") ("e" "edit a copy") ("d" "on/off") ("a" "approve")
-                                 ("t" "try") ("+" "teach") ("?" "keys"))))))
+    (org-agent-ui-offer-keys "RET" "open" "e" "edit a copy" "d" "on/off" "a" "approve"
+                             "t" "try" "+" "teach" "?" "keys")))
 
 (defun org-agent-skills-refresh (&rest _)
   "Show the skills as they are now."
@@ -123,6 +122,14 @@ Its figures come from HISTORY, the journal's, and CALLS, those to models."
   "Return the skill at point."
   (let ((name (or (tabulated-list-get-id) (user-error "There is no skill here"))))
     (seq-find (lambda (skill) (equal (plist-get skill :name) name)) org-agent-skills--shown)))
+
+(defun org-agent-skills--file (name)
+  "Return the file that a copy of the shipped skill NAME is kept in."
+  (concat "home:skills/" name ".org"))
+
+(defun org-agent-skills--shipped (file)
+  "Return the shipped text of which the home's FILE would be a copy."
+  (org-agent-request-now 'shipped (list :file file)))
 
 (defun org-agent-skills-new-buffer (name text)
   "Return a buffer for the home's file NAME.
@@ -152,7 +159,7 @@ A shipped one is read-only."
     (if (plist-get skill :file)
         (find-file-other-window (org-agent-path (plist-get skill :file)))
       ;; The kernel may run where its files cannot be seen from here.
-      (let ((text (org-agent-request-now 'skill-text (list :name name)))
+      (let ((text (org-agent-skills--shipped (org-agent-skills--file name)))
             (inhibit-read-only t))
         (pop-to-buffer (format "*org-agent skill %s*" name))
         (erase-buffer)
@@ -170,8 +177,8 @@ A shipped one is read-only."
     (if (plist-get skill :file)
         (org-agent-skills-open)
       (pop-to-buffer (org-agent-skills-new-buffer
-                      (format "home:skills/%s.org" name)
-                      (org-agent-request-now 'skill-text (list :name name))))
+                      (org-agent-skills--file name)
+                      (org-agent-skills--shipped (org-agent-skills--file name))))
       (message "Once saved, this copy replaces the shipped skill; delete it to go back"))))
 
 (defun org-agent-skills-toggle ()
@@ -182,7 +189,7 @@ A shipped one is read-only."
                (on (and (member state '("off" "set aside")) t)))
     (when (or on (not (plist-get skill :rule))
               (y-or-n-p (format "%s is a rule; let plans go without its word? " name)))
-      (org-agent-request-now 'switch-skill (list :name name :on on))
+      (org-agent-request-now 'set-skill (list :name name :state (if on "on" "off")))
       (org-agent-skills-refresh))))
 
 (defun org-agent-skills-approve ()
@@ -191,7 +198,7 @@ A shipped one is read-only."
   (pcase-let (((map (:name name) (:wanted wanted)) (org-agent-skills--at-point)))
     (unless wanted (user-error "%s waits for no rights" name))
     (when (yes-or-no-p (format "Grant %s these rights: %s? " name (string-join wanted ", ")))
-      (org-agent-request-now 'approve-skill (list :name name :rights wanted))
+      (org-agent-request-now 'set-skill (list :name name :rights wanted))
       (org-agent-skills-refresh))))
 
 (defun org-agent-skills--entry ()
@@ -226,20 +233,15 @@ Nothing is changed, and no model is asked."
   "Edit SOUL.org: your standing preferences, and what the agent has learnt."
   (interactive)
   (pop-to-buffer
-   (org-agent-skills-new-buffer "home:memory/SOUL.org" (org-agent-request-now 'soul-text nil))))
+   (org-agent-skills-new-buffer "home:memory/SOUL.org"
+                                (org-agent-skills--shipped "home:memory/SOUL.org"))))
 
 (defvar org-agent-skills-mode-map
-  (let ((map (make-sparse-keymap)))
-    ;; With a parent of its own, the keys of `special-mode' do not take h and SPC from Evil.
-    (set-keymap-parent map (make-sparse-keymap))
-    (pcase-dolist (`(,key . ,command)
-                   '(("RET" . org-agent-skills-open) ("e" . org-agent-skills-edit)
-                     ("d" . org-agent-skills-toggle) ("a" . org-agent-skills-approve)
-                     ("t" . org-agent-skills-try) ("+" . org-agent-teach) ("s" . org-agent-soul)
-                     ("n" . next-line) ("p" . previous-line) ("S" . tabulated-list-sort)
-                     ("g" . org-agent-skills-refresh) ("q" . quit-window) ("?" . describe-mode)))
-      (define-key map (kbd key) command))
-    map)
+  (org-agent-ui-own-keymap
+   "RET" #'org-agent-skills-open "e" #'org-agent-skills-edit "d" #'org-agent-skills-toggle
+   "a" #'org-agent-skills-approve "t" #'org-agent-skills-try "+" #'org-agent-teach
+   "s" #'org-agent-soul "n" #'next-line "p" #'previous-line "S" #'tabulated-list-sort
+   "g" #'org-agent-skills-refresh "q" #'quit-window "?" #'describe-mode)
   "The keys of the list of skills.")
 
 (define-derived-mode org-agent-skills-mode tabulated-list-mode "Skills"
@@ -247,7 +249,6 @@ Nothing is changed, and no model is asked."
 
 \\{org-agent-skills-mode-map}"
   :interactive nil
-  (org-agent-outrank-evil org-agent-skills-mode-map)
   (setq-local revert-buffer-function #'org-agent-skills-refresh)
   (setq tabulated-list-use-header-line nil
         tabulated-list-format
@@ -267,7 +268,8 @@ Nothing is changed, and no model is asked."
     (org-agent-skills--draw skills)))
 
 (defun org-agent-skills-setup ()
-  "Keep the list of skills current."
+  "Keep the list of skills current, and have a folder ready for the user's first."
+  (ignore-error file-error (org-agent-home-make-directory (org-agent-path "home:skills")))
   (add-hook 'org-agent-feed-saved-hook #'org-agent-skills--follow))
 
 (defun org-agent-skills-teardown ()

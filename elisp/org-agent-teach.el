@@ -12,6 +12,7 @@
 (require 'org-agent-notice)
 (require 'org-agent-review)
 (require 'org-agent-skills)
+(require 'org-agent-task)
 
 (defvar org-agent-teach-history nil "The sentences that were taught.")
 
@@ -34,9 +35,7 @@ A window is selected only if ATTENDED: the user has not gone on working."
                           (plist-get result :answers)))
         (outcome (car (last (plist-get result :outcomes)))))
     (cond ((equal (plist-get outcome :status) "waiting")
-           (when attended
-             (org-agent-review)
-             (goto-char (or (cdar (last (org-agent-review--starts))) (point)))))
+           (when attended (org-agent-review-latest)))
           (answer
            (funcall (if attended #'pop-to-buffer #'display-buffer)
                     (org-agent-skills-new-buffer
@@ -55,23 +54,13 @@ A window is selected only if ATTENDED: the user has not gone on working."
   "Have a skill drafted to do what you say in SENTENCE.
 It waits in the review, with what it would have done to your entries and the
 rights that it asks for.  With no model, open a working template instead."
-  (interactive (progn (org-agent-require-kernel)
-                      (list (read-string "Teach the agent: " nil 'org-agent-teach-history))))
+  (interactive (list (org-agent-task-read "Teach the agent: " 'org-agent-teach-history)))
   (when (string-blank-p sentence) (user-error "Say in a sentence what the skill is to do"))
-  (let* ((taken (mapcar (lambda (skill) (plist-get skill :name))
-                        (org-agent-request-now 'skills nil)))
-         (call (format "teach-%s" (float-time)))
-         (keys num-nonmacro-input-events)
-         (progress (lambda (id text) (when (equal id call) (org-agent-notice (concat text "…")))))
-         (stop (lambda () (remove-hook 'org-agent-progress-functions progress))))
-    (add-hook 'org-agent-progress-functions progress)
-    (org-agent-request
-     'perceive (list :kind "teach" :fields (list :text sentence) :call call)
-     (lambda (result)
-       (funcall stop)
-       (org-agent-teach--finish result taken (= keys num-nonmacro-input-events)))
-     (lambda (failure) (funcall stop) (org-agent-notice (concat "Nothing was taught: " failure)))
-     1800)))
+  (let ((taken (mapcar (lambda (skill) (plist-get skill :name))
+                       (org-agent-request-now 'skills nil))))
+    (org-agent-task-signal (list :kind "teach" :fields (list :text sentence))
+                           (lambda (result attended)
+                             (org-agent-teach--finish result taken attended)))))
 
 (provide 'org-agent-teach)
 ;;; org-agent-teach.el ends here

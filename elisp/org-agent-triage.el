@@ -14,8 +14,9 @@
 
 (require 'cl-lib)
 (require 'org-agent-core)
+(require 'org-agent-place)
 (require 'org-agent-refile)
-(require 'org-agent-review)
+(require 'org-agent-ui)
 (require 'org-agent-undo)
 
 (defconst org-agent-triage--buffer "*org-agent inbox*"
@@ -355,7 +356,7 @@ An edit with no :target is made to the entry of ITEM."
   (interactive nil org-agent-triage-mode)
   (let ((item (org-agent-triage--current 'ranked)))
     (org-agent-triage--drain)
-    (org-agent-triage--file item (org-agent-read-place (org-agent-triage--likely item)))))
+    (org-agent-triage--file item (org-agent-place-read (org-agent-triage--likely item)))))
 
 (defun org-agent-triage-project ()
   "Start a new project, and file the entry under it."
@@ -365,7 +366,7 @@ An edit with no :target is made to the entry of ITEM."
          (_ (when (string-empty-p title) (user-error "A project needs a title")))
          (_ (org-agent-triage--drain))
          ;; A new project is most often the sibling of one that is like it.
-         (parent (org-agent-read-place
+         (parent (org-agent-place-read
                   (delete-dups
                    (mapcar (lambda (place)
                              (list :file (plist-get place :file)
@@ -437,12 +438,8 @@ After changing it, use \\<org-agent-triage-mode-map>\\[org-agent-triage-refresh]
   (interactive nil org-agent-triage-mode)
   (let ((item (org-agent-triage--current)))
     (org-agent-triage--drain)
-    (org-agent-position-visit
-     (or (org-agent-request-now
-          'locate (list :target (org-agent-link-wait
-                                 (apply-partially #'org-agent-triage--locate item))))
-         (user-error "That entry is no longer where it was"))
-     t)))
+    (org-agent-place-visit
+     (org-agent-link-wait (apply-partially #'org-agent-triage--locate item)))))
 
 (defun org-agent-triage-refresh (&rest _)
   "Read the backlog afresh, and go on after the entries that you have skipped.
@@ -474,19 +471,13 @@ With KEEP, what has been filed or skipped stays so."
     (org-agent-triage--show)))
 
 (defvar org-agent-triage-mode-map
-  (let ((map (make-sparse-keymap)))
-    ;; With a parent of its own, the keys of `special-mode' do not take h and SPC from Evil.
-    (set-keymap-parent map (make-sparse-keymap))
-    (pcase-dolist (`(,key . ,command)
-                   '(("w" . org-agent-triage-place) ("p" . org-agent-triage-project)
-                     ("s" . org-agent-triage-skip) ("d" . org-agent-triage-done)
-                     ("$" . org-agent-triage-archive) ("b" . org-agent-triage-back)
-                     ("u" . org-agent-triage-back) ("t" . org-agent-triage-toggle-dates)
-                     ("RET" . org-agent-triage-visit) ("g" . org-agent-triage-refresh)
-                     ("q" . quit-window) ("?" . describe-mode)))
-      (define-key map (kbd key) command))
-    (dotimes (number 5) (define-key map (vector (+ ?1 number)) #'org-agent-triage-choose))
-    map)
+  (org-agent-ui-own-keymap
+   "w" #'org-agent-triage-place "p" #'org-agent-triage-project "s" #'org-agent-triage-skip
+   "d" #'org-agent-triage-done "$" #'org-agent-triage-archive "b" #'org-agent-triage-back
+   "u" #'org-agent-triage-back "t" #'org-agent-triage-toggle-dates
+   "RET" #'org-agent-triage-visit "g" #'org-agent-triage-refresh "q" #'quit-window
+   "?" #'describe-mode "1" #'org-agent-triage-choose "2" #'org-agent-triage-choose
+   "3" #'org-agent-triage-choose "4" #'org-agent-triage-choose "5" #'org-agent-triage-choose)
   "The keys for filing a backlog.")
 
 (define-derived-mode org-agent-triage-mode special-mode "Inbox"
@@ -494,12 +485,10 @@ With KEEP, what has been filed or skipped stays so."
 
 \\{org-agent-triage-mode-map}"
   :interactive nil
-  (org-agent-outrank-evil org-agent-triage-mode-map)
   (setq-local revert-buffer-function #'org-agent-triage-refresh
-              word-wrap t
-              header-line-format
-              (org-agent-key-hints '(("1-5" "file") ("w" "other") ("p" "project") ("s" "skip")
-                                     ("d" "done") ("$" "archive") ("b" "back") ("?" "keys")))))
+              word-wrap t)
+  (org-agent-ui-offer-keys "1-5" "file" "w" "other" "p" "project" "s" "skip"
+                           "d" "done" "$" "archive" "b" "back" "?" "keys"))
 
 ;;;###autoload
 (defun org-agent-file-inbox (&optional here)

@@ -8,7 +8,9 @@
 ;;; Code:
 
 (require 'org-agent-commit)
+(require 'org-agent-inert)
 (require 'org-agent-recover)
+(require 'org-agent-ui)
 
 (defvar org-agent-undone-functions nil
   "Functions called after a plan is undone.
@@ -70,22 +72,14 @@ with :reason."
   (let ((choices (mapcar (lambda (record)
                            (cons (format "%s  %s  (%s)"
                                          (format-time-string "%F %R" (plist-get record :time))
-                                         (org-agent-home-title
+                                         (org-agent-inert-title
                                           (or (car (plist-get record :summary))
                                               (plist-get record :why) ""))
                                          (plist-get record :id))
                                  (plist-get record :id)))
                          (or (org-agent-undo--recent org-agent-undo--choices org-directory)
                              (user-error "There is no plan to undo")))))
-    (cdr (assoc (completing-read
-                 "Undo: "
-                 (lambda (string predicate action)
-                   (if (eq action 'metadata)
-                       '(metadata (display-sort-function . identity)
-                                  (cycle-sort-function . identity))
-                     (complete-with-action action choices string predicate)))
-                 nil t nil nil (caar choices))
-                choices))))
+    (org-agent-ui-choose "Undo: " choices)))
 
 (defun org-agent-undo--show (reason)
   "Show REASON, a sentence and then a diff, in a window."

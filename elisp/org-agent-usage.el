@@ -10,11 +10,13 @@
 
 ;;; Code:
 
-(require 'auth-source)
 (require 'map)
 (require 'org-agent-core)
+(require 'org-agent-env)
 (require 'org-agent-home)
+(require 'org-agent-inert)
 (require 'org-agent-methods)
+(require 'org-agent-ui)
 
 (defconst org-agent-usage--most-sent (* 2 1024 1024)
   "At how many bytes the record of what was sent replaces the one before it.")
@@ -41,15 +43,14 @@
 (defun org-agent-usage--entry (call)
   "Return CALL as an Org entry, with the exact text of each of its parts."
   (concat "* "
-          (org-agent-home-title
+          (org-agent-inert-title
            (format "%s %s to %s (%s): %s" (plist-get call :time) (plist-get call :skill)
                    (plist-get call :provider) (plist-get call :model) (plist-get call :result)))
-          (and (plist-get call :private)
-               (format " :%s:" (or (car org-agent-private-tags) "private")))
+          (org-agent-inert-privacy call)
           "\n"
           (mapconcat (lambda (part)
-                       (concat "** " (org-agent-home-title (plist-get part :title)) "\n"
-                               (org-agent-home-quote (plist-get part :text))))
+                       (concat "** " (org-agent-inert-title (plist-get part :title)) "\n"
+                               (org-agent-inert-quote (plist-get part :text))))
                      (plist-get call :parts) "")))
 
 (defun org-agent-usage--called (call)
@@ -77,7 +78,7 @@
        "#+TITLE: What was sent to models\n#+ORG_AGENT_FORMAT: 1\n#+STARTUP: overview\n\n"))
     nil))
 
-(defun org-agent-usage--calls (from)
+(defun org-agent-usage-calls (from)
   "Return each call since the day FROM, as (DAY SKILL REMOTE IN OUT)."
   (let ((folder (org-agent-path "home:memory/usage"))
         calls)
@@ -102,27 +103,17 @@
 
 (defun org-agent-usage--tokens (calls remote)
   "Add up the tokens of the REMOTE providers, or else of the local ones.
-CALLS are as from `org-agent-usage--calls'."
+CALLS are as from `org-agent-usage-calls'."
   (apply #'+ (mapcar (lambda (call) (if (eq (nth 2 call) remote) (+ (nth 3 call) (nth 4 call)) 0))
                      calls)))
 
 (defun org-agent-usage--spent (arguments)
   "Return the tokens that remote providers have used on the :day of ARGUMENTS."
-  (org-agent-usage--tokens (org-agent-usage--calls (plist-get arguments :day)) t))
+  (org-agent-usage--tokens (org-agent-usage-calls (plist-get arguments :day)) t))
 
 (defun org-agent-usage--api-key (arguments)
-  "Return the API key for the :host of ARGUMENTS from auth-source, or nil.
-Only an entry that names this host and the login \"apikey\" counts: any other
-is a password for something else."
-  (let ((host (plist-get arguments :host))
-        (auth-source-do-cache nil)
-        (auth-source-debug nil))
-    (seq-some (lambda (found)
-                (when (and (equal (plist-get found :host) host)
-                           (equal (plist-get found :user) "apikey"))
-                  (let ((secret (plist-get found :secret)))
-                    (if (functionp secret) (funcall secret) secret))))
-              (auth-source-search :host host :user "apikey" :require '(:secret) :max 10))))
+  "Return the API key for the :host of ARGUMENTS, or nil."
+  (org-agent-env-api-key (plist-get arguments :host)))
 
 (setf (alist-get 'called org-agent-methods) #'org-agent-usage--called
       (alist-get 'spent org-agent-methods) #'org-agent-usage--spent
@@ -142,7 +133,7 @@ It sums up CALLS."
 It covers 30 days, or as many DAYS as the prefix argument says."
   (interactive "P")
   (let* ((days (if days (prefix-numeric-value days) 30))
-         (calls (org-agent-usage--calls (format-time-string "%F" (time-since (* 86400 (1- days))))))
+         (calls (org-agent-usage-calls (format-time-string "%F" (time-since (* 86400 (1- days))))))
          (sorted (lambda (key calls) (sort (seq-group-by key calls)
                                            (lambda (a b) (string< (car a) (car b))))))
          (inhibit-read-only t))
@@ -175,7 +166,7 @@ With the prefix argument OLDER, show the calls before those."
     (visual-line-mode 1)
     (goto-char (point-max))
     (when (and (derived-mode-p 'org-mode) (re-search-backward "^\\* " nil t))
-      (funcall (if (fboundp 'org-fold-show-subtree) 'org-fold-show-subtree 'org-show-subtree))
+      (org-agent-ui-reveal 'subtree)
       (set-window-start nil (point)))))
 
 (provide 'org-agent-usage)

@@ -12,11 +12,13 @@
 (require 'org-agent-connect)
 (require 'org-agent-core)
 (require 'org-agent-doctor)
+(require 'org-agent-env)
 (require 'org-agent-install)
-(require 'org-agent-review)
+(require 'org-agent-memory)
 (require 'org-agent-settings)
+(require 'org-agent-ui)
 
-(defcustom org-agent-welcome t
+(defcustom org-agent-show-welcome t
   "Whether the mode shows the page of `org-agent-welcome' on its first run."
   :type 'boolean
   :group 'org-agent)
@@ -26,74 +28,6 @@
 
 (defvar org-agent-welcome--timer nil
   "The idle timer that waits for a moment to show the page.")
-
-;;;; The place of memory
-
-(defun org-agent-welcome-find-memory ()
-  "Keep memory where the command line does, unless the user has named a place."
-  (unless org-agent-memory-root
-    (setq org-agent-memory-root
-          (org-agent-guard "Reading the .env" (org-agent-connect-setting "ORG_AGENT_MEMORY_ROOT")))))
-
-(defun org-agent-welcome--moves (from to)
-  "Return the memory and skills in the folder FROM, each with its path in TO.
-Signal a `user-error' if one of them cannot go there."
-  (mapcan (lambda (part)
-            (mapcar (lambda (old)
-                      (let ((new (concat to (string-remove-prefix from old)))
-                            (buffer (find-buffer-visiting old)))
-                        (when (and buffer (buffer-modified-p buffer))
-                          (user-error "Save %s first; nothing was moved" old))
-                        (when (and (file-exists-p new)
-                                   (not (equal (org-agent-home-read-file old)
-                                               (org-agent-home-read-file new))))
-                          (user-error "%s differs from %s; keep one of them, and try again" old new))
-                        (cons old new)))
-                    (and (file-directory-p (concat from part))
-                         (directory-files-recursively (concat from part) "\\`[^.#]"))))
-          '("memory" "skills")))
-
-(defun org-agent-welcome--move (folder)
-  "Make FOLDER the place of memory and skills, for Emacs and the command line.
-All is copied before anything is removed."
-  (org-agent-with-home-lock
-    (let ((moves (org-agent-welcome--moves (org-agent-memory-directory) folder)))
-      (pcase-dolist (`(,old . ,new) moves)
-        (org-agent-home-make-directory (file-name-directory new))
-        (unless (file-exists-p new) (copy-file old new nil t nil t)))
-      (org-agent-connect-store `(("ORG_AGENT_MEMORY_ROOT" . ,folder)))
-      (setq org-agent-memory-root folder)
-      (pcase-dolist (`(,old . ,_) moves)
-        (when-let* ((buffer (find-buffer-visiting old))) (kill-buffer buffer))
-        (delete-file old)))))
-
-;;;###autoload
-(defun org-agent-move-memory (folder)
-  "Keep the agent's memory and your skills in FOLDER, to be synced and versioned.
-That is the journal, the proposals, lessons, reports and the record of what
-models were sent, which may all quote your notes.  Keys stay in the home.
-This saves the option `org-agent-memory-root'."
-  (interactive (list (read-directory-name "Keep memory and skills in: "
-                                          (expand-file-name "agent/" org-directory))))
-  (when (file-remote-p folder) (user-error "Memory needs a folder on this machine"))
-  (let ((old (org-agent-memory-directory))
-        (new (file-name-as-directory (file-truename folder)))
-        (others (expand-file-name "open" org-agent-home)))
-    (cond ((equal old new) (user-error "They are there already"))
-          ((seq-some (lambda (part) (string-prefix-p (concat old part) new)) '("memory/" "skills/"))
-           (user-error "%s is among what would be moved; choose another folder" new))
-          ((equal new (org-agent-directory))
-           (user-error "Choose a folder of their own, such as %sagent/" new))
-          ((and (file-directory-p others)
-                (seq-some #'org-agent-home-other-process-p (directory-files others nil "\\`[^.]")))
-           (user-error "Another Emacs uses this home; turn its mode off first"))
-          ((seq-some (apply-partially #'string-prefix-p "home:")
-                     (plist-get (org-agent-settings) :agenda_files))
-           (user-error "One of `org-agenda-files' would be moved; take it out of that list first")))
-    (org-agent-welcome--move new)
-    (when user-init-file (customize-save-variable 'org-agent-memory-root (abbreviate-file-name new)))
-    (when org-agent-link-state (org-agent-link-start))
-    (message "Memory and skills are now in %s" (abbreviate-file-name new))))
 
 ;;;; The page
 
@@ -125,9 +59,9 @@ This saves the option `org-agent-memory-root'."
          (further (seq-filter #'file-exists-p (plist-get settings :files)))
          (inboxes (org-agent-doctor-inboxes settings))
          (agenda (plist-get settings :agenda_files))
-         (providers (org-agent-connect-providers)))
+         (providers (org-agent-env-providers)))
     (cl-flet ((row (label &rest text)
-                (apply #'org-agent-welcome--row (propertize label 'face 'org-agent-heading) text)))
+                   (apply #'org-agent-welcome--row (propertize label 'face 'org-agent-heading) text)))
       (row "Reads" "The Org files in "
            (org-agent-welcome--list (mapcar #'abbreviate-file-name folders))
            (and (not (file-directory-p org-directory)) " (no such folder: set org-directory)")
@@ -144,8 +78,9 @@ This saves the option `org-agent-memory-root'."
                  (providers (format "To your models (%s), what a task needs; to a remote one, %s"
                                     (string-join providers ", ")
                                     "nothing private, and nothing before you agree."))
-                 (t (concat "Nothing leaves this machine.  For search by meaning, a small "
-                            "model is downloaded once.")))))))
+                 (t (concat "Nothing leaves this machine."
+                            (unless (equal (org-agent-env-setting "ORG_AGENT_EMBEDDING_MODEL") "none")
+                              "  For search by meaning, a small model is downloaded once."))))))))
 
 (defun org-agent-welcome--steps ()
   "Insert what there is to set up."
@@ -183,25 +118,19 @@ This saves the option `org-agent-memory-root'."
         (goto-char (point-min))))))
 
 (defvar org-agent-welcome-mode-map
-  (let ((map (make-sparse-keymap)))
-    (pcase-dolist (`(,key . ,command)
-                   '(("b" . org-agent-install) ("m" . org-agent-move-memory)
-                     ("c" . org-agent-connect) ("r" . org-agent-add-routines)
-                     ("d" . org-agent-doctor) ("i" . org-agent-manual)
-                     ("?" . org-agent-menu) ("q" . quit-window) ("TAB" . forward-button)))
-      (define-key map (kbd key) command))
-    map)
+  (org-agent-ui-keymap
+   "b" #'org-agent-install "m" #'org-agent-move-memory "c" #'org-agent-connect
+   "r" 'org-agent-add-routines "d" #'org-agent-doctor "i" 'org-agent-manual
+   "?" 'org-agent-menu "q" #'quit-window "TAB" #'forward-button)
   "The keys of the page.")
 
 (define-derived-mode org-agent-welcome-mode special-mode "Welcome"
   "What org-agent reads, and what there is to set up."
   :interactive nil
-  (org-agent-outrank-evil org-agent-welcome-mode-map)
   (setq-local revert-buffer-function #'org-agent-welcome--render
               indent-tabs-mode nil)
-  (setq header-line-format
-        (concat "In this window:  "
-                (org-agent-key-hints '(("?" "menu") ("i" "manual") ("d" "doctor") ("q" "close"))))))
+  (org-agent-ui-offer-keys "?" "menu" "i" "manual" "d" "doctor" "q" "close")
+  (setq header-line-format (concat "In this window:  " header-line-format)))
 
 (defun org-agent-welcome--show ()
   "Show the page without selecting it, and return its window."
@@ -247,7 +176,7 @@ This saves the option `org-agent-memory-root'."
   "Wait to show the page, if this is a first run."
   (add-hook 'org-agent-install-hook #'org-agent-welcome--render)
   (add-hook 'org-agent-link-state-hook #'org-agent-welcome--render)
-  (when (and org-agent-welcome (not noninteractive)
+  (when (and org-agent-show-welcome (not noninteractive)
              (or (not (file-exists-p (org-agent-welcome--mark)))
                  (eq (org-agent-install-state) 'missing)))
     (setq org-agent-welcome--timer (run-with-idle-timer 1.5 t #'org-agent-welcome--on-idle))))

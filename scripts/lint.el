@@ -58,6 +58,15 @@ Each file gets an Emacs of its own, where a missing `require' cannot hide."
              (string-match-p "Homepage or URL header" text))
       (org-agent-lint--report "package-lint" (format "%s:%d: %s" file line text)))))
 
+(defun org-agent-lint--private (file)
+  "Find in the current buffer, which visits FILE, the private names of other files."
+  (goto-char (point-min))
+  (while (re-search-forward "\\_<\\(org-agent-[a-z]+\\)--[a-z-]+" nil t)
+    (when (and (not (equal (match-string 1) (file-name-base file)))
+               (file-exists-p (concat (match-string 1) ".el")))
+      (org-agent-lint--report "private" (format "%s:%d: %s belongs to another file"
+                                                file (line-number-at-pos) (match-string 0))))))
+
 (defun org-agent-lint--archive ()
   "Return an archive of the packages on `load-path', to stand in for MELPA."
   (delq nil (mapcar (lambda (folder)
@@ -84,6 +93,7 @@ Each file gets an Emacs of its own, where a missing `require' cannot hide."
           (org-agent-lint--compile file scratch)
           (with-current-buffer (find-file-noselect file)
             (org-agent-lint--checkdoc file)
+            (org-agent-lint--private file)
             (when (file-exists-p package-lint-main-file)
               (org-agent-lint--package file))))
       (delete-directory scratch t))

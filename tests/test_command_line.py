@@ -35,6 +35,31 @@ def test_a_capture_is_filed_and_two_undos_bring_every_byte_back(tree):
     assert read_tree(tree) == before
 
 
+@pytest.mark.parametrize(
+    ("words", "heading"),
+    [
+        (["Buy", "chain", "lube"], (None, None, "Buy chain lube", ())),
+        (["* TODO [#A] See Ann :private:@town:"], ("TODO", "A", "See Ann", ("private", "@town"))),
+        (["DONE is a word: 3:1"], (None, None, "\u200bDONE is a word: 3:1", ())),
+        (["TODO"], (None, None, "\u200bTODO", ())),
+    ],
+)
+def test_the_first_line_of_a_capture_is_read_as_a_heading(tmp_path, words, heading):
+    tree = write_tree(tmp_path / "org", {})
+    done = command("capture", "--dir", tree, *words)
+    assert done.returncode == 0, done.stderr
+    (read,) = map(json.loads, command("index", "--dir", tree, "--json").stdout.splitlines())
+    assert (read["todo"], read["priority"], read["title"], tuple(read["tags"])) == heading
+
+
+def test_slips_in_a_command_are_named(tree):
+    early = command("--dir", tree, "index")
+    assert early.returncode == 2 and "--dir goes after the command" in early.stderr
+    assert command("search", "--dir", tree, "--limit", "-1", "beans").returncode == 2
+    notes = command("skills", "check", tree / "p.org")
+    assert notes.returncode == 1 and "it is no skill" in notes.stderr
+
+
 def test_what_would_ask_exits_3_and_shows_its_diff(tree):
     asked = command("apply", "-", "--dir", tree, stdin=MOVE)
     assert asked.returncode == 3

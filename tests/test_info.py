@@ -18,7 +18,9 @@ def test_every_page_is_a_chapter_and_every_link_leads_somewhere(tmp_path):
     assert emacs.run(*MANUAL, f"(princ (org-agent-manual--build {root} {made}))") == ""
     text = info.read_text("utf-8")
     assert len(re.findall(r"(?m)^\d+ .*\n\*+$", text)) == 1 + len([*emacs.ROOT.glob("docs/*.org")])
-    assert re.search(r"\*note\s+settings:\s+Settings", text)
+    assert re.search(r"settings\s+\(\*note\s+Settings[^:]*::\)", text)
+    rules = re.findall(r"(?m)^-{20,}$", text)
+    assert rules and sum(len(rule) > 70 for rule in rules) > len(rules) / 2, "tables are squeezed"
 
 
 def test_without_makeinfo_the_org_pages_open():

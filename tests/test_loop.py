@@ -1,7 +1,10 @@
 """The loop, and what a run of a skill is shown."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
+from org_agent.signals import Signal
 from org_agent.skill.sight import Sight
 from org_agent.store import OrgSettings, Store
 from support.agent import PROJECTS, running
@@ -35,6 +38,58 @@ def test_a_users_skill_acts_alone_only_where_the_policy_allows(tmp_path, no_skil
     with running(tmp_path / "org", files) as agent:
         assert agent.send("capture", "Call the bank").outcomes[0].status == "applied"
         assert agent.entry("Call the bank").tags == ("phone",)
+
+
+@pytest.mark.parametrize("approved", [False, True])
+def test_skills_that_edit_the_same_capture_do_not_spoil_each_others_plans(tmp_path, approved):
+    files = {
+        "inbox.org": "* TODO Call about the brake cable\n",
+        "p.org": PROJECTS,
+        "home:skills/calls.org": TAGGER,
+        "home:skills/errands.org": TAGGER.replace("phone", "errand"),
+    }
+    with running(tmp_path / "org", files) as agent:
+        chain = agent.send("capture", "Call about the brake cable", approved=approved, type="entry")
+        entry = agent.entry("Call about the brake cable")
+        assert set(entry.tags) == {"phone", "errand"}
+        assert entry.file == ("p.org" if approved else "inbox.org")
+        assert sorted(each.status for each in chain.outcomes) == [
+            *("applied", "applied"),
+            "applied" if approved else "waiting",
+        ]
+
+
+def test_a_plan_for_an_entry_that_has_gone_is_denied_once(tmp_path, no_skills):
+    files = {"a.org": "* Call the bank\n", "home:skills/calls.org": TAGGER}
+    with running(tmp_path / "org", files, skills=no_skills) as agent:
+        signal = Signal("capture", agent.kernel.clock(), agent.entry("Call the bank"))
+        agent.write("a.org", "* Something else\n")
+        (chain := agent.kernel.send(signal)).wait()
+        assert [each.status for each in chain.outcomes] == ["denied"]
+
+
+def test_the_clock_and_the_home_folder_are_the_users_not_the_kernels(tmp_path):
+    theirs = {"utc_offset": 14 * 3600, "user_directory": str(tmp_path)}
+    files = {
+        "diary.org": "#+FILETAGS: :private:\n* Sorrows\n",
+        "a.org": "* See [[file:~/org/diary.org::*Sorrows][Sorrows]]\n",
+    }
+    with running(tmp_path / "org", files, settings=theirs) as agent:
+        ahead = agent.kernel.clock() - datetime.now(UTC).replace(tzinfo=None)
+        assert round(ahead / timedelta(hours=1)) == 14
+        snapshot = agent.kernel.snapshot()
+        (entry,) = snapshot.documents["a.org"].entries
+        assert Sight(snapshot, public=True).view(entry).title == "See [private link]"
+
+
+def test_damaged_approvals_are_reported_and_never_overwritten(tmp_path):
+    files = {"home:approvals.json": '{"version": 2}', "home:skills/calls.org": TAGGER}
+    with running(tmp_path / "org", files) as agent:
+        agent.kernel.snapshot()
+        assert "from a newer org-agent" in agent.notices[0]
+        with pytest.raises(OSError, match="upgrade or delete"):
+            agent.kernel.library.approvals.switch("calls", on=False)
+    assert (tmp_path / "home/approvals.json").read_text() == '{"version": 2}'
 
 
 def test_a_denial_is_journalled_and_becomes_a_signal(tmp_path, no_skills):

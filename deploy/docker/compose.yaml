@@ -11,8 +11,6 @@ services:
     init: true
     ports:
       - 127.0.0.1:7411:7411
-    environment:
-      TZ: ${TZ:?set TZ to your time zone, such as Europe/Paris}
     env_file:
       - path: .env
         required: false

@@ -1,8 +1,7 @@
 #cloud-config
-# For Debian 12 or Ubuntu 24.04 and later. Fill in the three values marked CHANGE.
+# For Debian 12 or Ubuntu 24.04 and later. Fill in the two values marked CHANGE.
 # The kernel listens on the VM's loopback; reach it through SSH.
 
-timezone: Etc/UTC  # CHANGE to your time zone.
 ssh_authorized_keys:
   - ssh-ed25519 CHANGE to your public key
 ssh_pwauth: false

@@ -48,6 +48,11 @@ class Config:
         return cls(home.resolve(), _xdg("XDG_CACHE_HOME", ".cache"), {**env, **os.environ})
 
     @property
+    def emacs(self) -> str:
+        program = self.env.get("EMACS", "")
+        return "emacs" if program in ("", "t") else program  # Old shell modes set EMACS=t.
+
+    @property
     def memory_root(self) -> Path:
         """The folder that holds memory/ and skills/ when Emacs names none."""
         named = self.env.get("ORG_AGENT_MEMORY_ROOT")

@@ -19,6 +19,7 @@ from org_agent.decide import Author, Decision, decide
 from org_agent.editor import Editor, EditorError
 from org_agent.lanes import Lanes
 from org_agent.perceive import Job, perceive
+from org_agent.perceive.events import renewed
 from org_agent.plans import Plan
 from org_agent.signals import KINDS, MOST_HOPS, Signal, Value, new_id
 from org_agent.skill import notes, soul
@@ -41,8 +42,8 @@ from org_agent.workshop.trial import Checker
 
 # How often a plan is decided again because Emacs had newer text than the store.
 MOST_DECISIONS = 4
-# What the user asks for outright is proposed even if they once turned it down.
-_REQUESTS = ("instruction", "teach")
+# How often a run starts again because another skill, or the user, changed its entry meanwhile.
+MOST_RESTARTS = 3
 
 log = logging.getLogger(__name__)
 
@@ -129,8 +130,9 @@ class Kernel:
     def _decide_and_act(self, plan: Plan, author: Author, ticket: Ticket) -> Outcome:
         for _ in range(MOST_DECISIONS):
             decision = self.decide(plan, author)
-            wanted = ticket.approved or ticket.cause.partition(":")[0] in _REQUESTS
-            if not wanted and self._was_rejected(decision):
+            if not ticket.covers(decision):
+                return Outcome("changed", decision)
+            if not (ticket.approved or ticket.requested) and self._was_rejected(decision):
                 return Outcome("dismissed", decision)
             if approved := ticket.approved or has_standing_approval(decision):
                 self.mending.approved(decision)
@@ -169,12 +171,13 @@ class Kernel:
 
     def _carry_out(self, job: Job, thought: Thought, chain: Chain) -> None:
         effects, private = thought.effects, thought.private
+        for proposal in effects.proposals:
+            if not self._propose(job, thought, proposal, chain):
+                return
         chain.private |= private and bool(effects.answers)
         chain.answers += effects.answers
         for text in effects.notices:
             self.editor.notify(text)
-        for proposal in effects.proposals:
-            self._propose(job, thought, proposal, chain)
         self._keep_notes(job, thought)
         for kind, fields in effects.signals:
             entry = fields.pop("entry", None)
@@ -202,13 +205,26 @@ class Kernel:
         if effects.soul:
             soul.write(editor, self.store.snapshot(), now, marked(effects.soul))
 
-    def _propose(self, job: Job, thought: Thought, proposal: Proposal, chain: Chain) -> None:
+    def _propose(self, job: Job, thought: Thought, proposal: Proposal, chain: Chain) -> bool:
+        """False if the run starts again instead, which it can while it has done nothing yet."""
         skill, signal = job.handler.skill, job.signal
         author = Author(skill, job.handler.may, thought.private, proposal.sure, proposal.asks)
-        identity = new_id(self.clock())
-        ticket = Ticket(identity, str(signal), chain.approved, proposal.options, proposal.memo)
+        ticket = Ticket(
+            new_id(self.clock()),
+            str(signal),
+            chain.approved,
+            proposal.options,
+            proposal.memo,
+            requested=signal.kind in KINDS and KINDS[signal.kind].request,
+            renewable=proposal is thought.effects.proposals[0] and job.restarts < MOST_RESTARTS,
+        )
         self.mending.prepare(job, proposal.plan)
         outcome = self.submit(proposal.plan, author, ticket, chain)
+        if outcome.status == "changed":
+            if again := renewed(signal, self.store.snapshot()):
+                self.queue(replace(job, signal=again, restarts=job.restarts + 1), chain)
+                return False
+            outcome = self.submit(proposal.plan, author, replace(ticket, renewable=False), chain)
         chain.outcomes.append(outcome)
         decision = outcome.decision
         private = thought.private or decision.private or any(r.private for r in decision.reasons)
@@ -222,6 +238,7 @@ class Kernel:
             self._problem(f"Not done: {fields['reason']}")
             failure = signal.follow("edit-failed", fields, entry=signal.entry, private=True)
             self.cause(job, failure, chain)
+        return True
 
     def _fail(self, chain: Chain, text: str) -> None:
         chain.failures.append(text)

@@ -15,10 +15,14 @@ Value = str | int | float | bool | Entry | tuple[Entry, ...] | None
 
 @dataclass(frozen=True)
 class Kind:
-    """When a signal is sent, and the fields that it has beside `entry`."""
+    """When a signal is sent, and the fields that it has beside `entry`.
+
+    What a `request` leads to is proposed even if the user once turned it down.
+    """
 
     when: str
     fields: tuple[str, ...] = ()
+    request: bool = False
 
 
 _OUTCOME = ("skill", "why", "memo")
@@ -29,8 +33,10 @@ KINDS: Mapping[str, Kind] = {
     "suggest": Kind("The user wants places for a text or an entry.", ("text", "limit")),
     "backlog": Kind("The user wants the entries that wait to be filed."),
     "question": Kind("The user asks their notes.", ("text", "history")),
-    "instruction": Kind("The user says what to do with entries.", ("text", "entries", "region")),
-    "teach": Kind("The user describes a skill that they want.", ("text",)),
+    "instruction": Kind(
+        "The user says what to do with entries.", ("text", "entries", "region"), request=True
+    ),
+    "teach": Kind("The user describes a skill that they want.", ("text",), request=True),
     "routine": Kind("A routine is due, or the user runs it now.", ("last_run",)),
     "deadline-near": Kind("An entry's deadline has come within its warning days.", ("days",)),
     "state-change": Kind("The user changed an entry's keyword.", ("old", "new")),

@@ -1,7 +1,11 @@
-"""The end of an error message about a misspelt name."""
+"""Turns of phrase that messages share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

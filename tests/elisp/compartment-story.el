@@ -19,7 +19,7 @@
                   (compartment-route "add")
                   ;; The next pulse comes at once, and is not waited for long.
                   (run-at-time 0.1 nil (lambda ()
-                                         (let ((org-agent-remote-pulse 0.5))
+                                         (let ((org-agent-remote--beat 0.5))
                                            (org-agent-remote--check)))))))
     (advice-add function how cut)
     (funcall start)

@@ -48,16 +48,16 @@
 (ert-deftest quoted-text-is-inert-and-comes-back ()
   (dolist (text (list "" "\n" "* A\n\n:END:\n : x " "<%%(x)> %%\u200b( \u200b\u200b\r"
                       (concat "Local " "Variables:")))
-    (let ((quoted (org-agent-home-quote text)))
+    (let ((quoted (org-agent-inert-quote text)))
       (should-not (string-match-p "^[^:]\\|%%(\\|Variables:" quoted))
-      (should (equal (org-agent-home-unquote quoted) text)))))
+      (should (equal (org-agent-inert-unquote quoted) text)))))
 
 (ert-deftest a-title-sets-nothing-in-its-heading ()
   (dolist (text '("TODO x" "[#A] x" "COMMENT x" "x :tag:" "a\n* b" "<%%(x)>" "[[elisp:x]]"))
     (with-temp-buffer
       (org-mode)
-      (insert "* " (org-agent-home-title text))
-      (should (equal (org-heading-components) (list 1 1 nil nil (org-agent-home-title text) nil)))
+      (insert "* " (org-agent-inert-title text))
+      (should (equal (org-heading-components) (list 1 1 nil nil (org-agent-inert-title text) nil)))
       (should-not (org-in-commented-heading-p))
       (should-not (string-match-p "%%(\\|\\[\\[\\|elisp:\\|\n" (buffer-string))))))
 

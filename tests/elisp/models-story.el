@@ -12,7 +12,7 @@
 (defun models-matches (regexp text) (should (string-match-p regexp text)))
 
 (defun models-answer ()
-  (mode-until (not org-agent-ask--calls))
+  (mode-until (not org-agent-task--calls))
   (with-current-buffer org-agent-ask--buffer (buffer-string)))
 
 (defun models-proposed ()

@@ -49,6 +49,23 @@
     (should (equal (remote-lines "ITEM={pads}") '(("inbox.org" 1))))
     (should-not (file-exists-p (concat org-agent-home "-kernel/memory")))))
 
+(ert-deftest remote-tomorrow-is-the-users-not-the-kernels ()
+  (remote-with-kernel nil
+    ;; At any hour, at least one of these zones has another date than the kernel's.
+    (dolist (zone '("XXX-14" "XXX+12"))
+      (let ((before (getenv "TZ")))
+        (unwind-protect
+            (progn
+              (setenv "TZ" zone)
+              (mode-start)
+              (mode-capture (format "Order brake pads for %s tomorrow" (md5 zone)))
+              (mode-settle)
+              (should (string-search (format-time-string "%F" (time-add nil 86400))
+                                     (plist-get (car (last (org-agent-proposals))) :plan)))
+              (should (string-prefix-p (format-time-string "%Y%m%dT%H")
+                                       (plist-get (car (last (org-agent-proposals))) :id))))
+          (setenv "TZ" before))))))
+
 (ert-deftest remote-only-what-has-changed-is-sent-again ()
   (remote-with-kernel '(("a.org" . "* Old :new:\n"))
     (mode-start)

@@ -71,6 +71,17 @@
     (story-matches "beans\n\\*\\*\\* TODO Order brake pads by Friday\n *DEADLINE: <2036-03-05 Wed>"
                    (mode-disk "projects.org"))))
 
+(ert-deftest story-another-date-keeps-the-time-and-the-repeater ()
+  (mode-with-tree nil
+    (mode-start)
+    (mode-capture "Oil the brake cable every Tuesday at 9pm")
+    (mode-settle)
+    (mode-review)
+    (cl-letf (((symbol-function 'read-string)
+               (lambda (_ initial &rest _) (concat "++2 " initial))))
+      (mode-press "t a"))
+    (story-matches "SCHEDULED: <[-0-9]+ Thu 21:00 \\+1w>" (mode-disk "projects.org"))))
+
 (ert-deftest story-accept-all-and-reject ()
   (mode-with-tree nil
     (mode-start)

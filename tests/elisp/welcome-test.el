@@ -14,7 +14,7 @@
 (defun gptel--get-api-key () (funcall (gptel-backend-key gptel-backend)))
 (provide 'gptel)
 
-(defun welcome-env () (or (org-agent-home-read-file (org-agent-connect-file)) ""))
+(defun welcome-env () (or (org-agent-home-read-file (org-agent-env-file)) ""))
 
 (defun welcome-connect (&rest answers)
   "Run the guided connection with ANSWERS, and return the .env."
@@ -55,10 +55,10 @@
                    "# mine\nA=1\nORG_AGENT_PROVIDERS='local,anthropic'
 ORG_AGENT_ANTHROPIC_URL='https://api.anthropic.com'
 ORG_AGENT_ANTHROPIC_KEY='sk-it\\'s\\\\$secret'\n"))
-    (should (= (file-modes (org-agent-connect-file)) #o600))
+    (should (= (file-modes (org-agent-env-file)) #o600))
     (should (equal (car (process-lines (getenv "ORG_AGENT_TEST_PYTHON") "-c" "import dotenv, sys
 print(dotenv.dotenv_values(sys.argv[1], interpolate=False)['ORG_AGENT_ANTHROPIC_KEY'])"
-                                       (org-agent-connect-file)))
+                                       (org-agent-env-file)))
                    "sk-it's\\$secret"))
     (should (string-search "secret" (welcome-connect "Anthropic" t)))
     (should-not (string-search "secret" (with-current-buffer "*Messages*" (buffer-string))))))
@@ -134,7 +134,7 @@ ORG_AGENT_GPTEL_MODEL='big'\nORG_AGENT_GPTEL_CONNECTOR='local'\nORG_AGENT_GPTEL_
       (should (equal (mode-disk "projects.org") mode-projects))
       (org-agent-mode -1)
       (setq org-agent-memory-root nil)
-      (org-agent-welcome-find-memory)
+      (org-agent-memory-find)
       (should (equal org-agent-memory-root folder)))))
 
 (defun welcome-source (symbol)

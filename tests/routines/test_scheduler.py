@@ -33,9 +33,9 @@ def test_runs_are_logged_in_place_whatever_org_would_log(tmp_path):
             "#+STARTUP: logreschedule logrepeat\n* TODO Look\n"
             "SCHEDULED: <2031-03-07 Fri 07:00 ++1d>\n:PROPERTIES:\n:AGENT_SKILL: echo\n"
             ":AGENT_LAST_RUN: [2031-03-06 Thu 07:01]\n"
-            f":AGENT_REPORT: [[file:{tmp_path}/home/memory/reports/{second}][report]]\n"
+            f":AGENT_REPORT: [[org-agent:v=1&file=home%3Amemory/reports/{second}][report]]\n"
             ":AGENT_HOST: desk\n:END:\nMine.\n"
-        ).replace(str(tmp_path.home()) + "/", "~/")
+        )
         assert "Nothing to report" in reports()[first]
         assert "- 2031-03-05T07:01" in reports()[second]
         history = agent.kernel.services.history(3600)

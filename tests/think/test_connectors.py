@@ -307,6 +307,7 @@ print(cascade.context_tokens(local_only=False), {"openai", "anthropic", "httpx2"
 def test_connector_code_passes_the_linter(provider):
     ruff = [sys.executable, "-m", "ruff", "check", "--stdin-filename", f"{provider}.py"]
     source = shipped(provider).source
+    ruff += ["--config", 'builtins = ["Answer"]']
     # Prose stands as blank lines, which only the rule on the layout of imports minds.
     ran = subprocess.run(
         [*ruff, "--ignore", "I001"], input=source, cwd=SKILLS.parent, capture_output=True, text=True

@@ -9,18 +9,35 @@ from org_agent.decide import Decision
 from org_agent.editor import Editor
 from org_agent.plans import Option, Plan
 
-Status = Literal["applied", "waiting", "denied", "refused", "stale", "duplicate", "dismissed"]
+Status = Literal[
+    "applied", "waiting", "denied", "refused", "stale", "duplicate", "dismissed", "changed"
+]
 
 
 @dataclass(frozen=True)
 class Ticket:
-    """What stays the same however often a plan is decided: its id, and where it came from."""
+    """What stays the same however often a plan is decided: its id, and where it came from.
+
+    `requested` says that the user asked for it outright. An approval with `seen` was given for
+    those reasons to ask, and covers no other. If the plan is `renewable` and outdated, its skill
+    will make another.
+    """
 
     id: str
     cause: str
     approved: bool = False
     options: tuple[Option, ...] = ()
     memo: str = ""
+    requested: bool = False
+    seen: frozenset[str] | None = None
+    renewable: bool = False
+
+    def covers(self, decision: Decision) -> bool:
+        if self.renewable and decision.outdated:
+            return False
+        if self.seen is None or decision.verdict == "allow":
+            return True
+        return decision.verdict == "ask" and set(_reasons(decision)) <= self.seen
 
 
 @dataclass(frozen=True)
@@ -60,7 +77,6 @@ def describe(decision: Decision, ticket: Ticket) -> dict[str, Any]:
     """A decision as the journal and the review keep it."""
     private = [decision.private, *(reason.private for reason in decision.reasons)]
     private += [option.private for option in ticket.options]
-    reasons = [str(reason) for reason in decision.reasons] or ["no skill lets it act alone"]
     return {
         "id": ticket.id,
         "key": plan_key(decision.plan),
@@ -68,7 +84,7 @@ def describe(decision: Decision, ticket: Ticket) -> dict[str, Any]:
         "skill": decision.author.skill,
         "cause": ticket.cause,
         "verdict": decision.verdict,
-        "reasons": reasons,
+        "reasons": _reasons(decision),
         "approved": ticket.approved,
         "private": any(private),
         "derived": decision.author.private,
@@ -77,6 +93,10 @@ def describe(decision: Decision, ticket: Ticket) -> dict[str, Any]:
         "memo": ticket.memo,
         "options": [asdict(option) for option in ticket.options],
     }
+
+
+def _reasons(decision: Decision) -> list[str]:
+    return [str(reason) for reason in decision.reasons] or ["no skill lets it act alone"]
 
 
 def plan_key(plan: Plan) -> str:

@@ -17,12 +17,32 @@ class Refusal(Exception):
     """The command cannot be done, for a reason that the user can mend."""
 
 
+def worst(statuses: set[int]) -> int:
+    return FAILED if FAILED in statuses else max(statuses)
+
+
+def org_directory(options: argparse.Namespace) -> Path:
+    return Path(options.dir or "~/org").expanduser()
+
+
 class _PrintElisp(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
         from org_agent.config import shipped
 
         print(shipped("elisp"))
         parser.exit()
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f'"{text}" is not a number from 1 up')
+    return int(text)
+
+
+class _TooEarly(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        option = self.option_strings[0]
+        parser.error(f"{option} goes after the command, as in: org-agent index {option} …")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -32,6 +52,10 @@ def parser() -> argparse.ArgumentParser:
     top.add_argument(
         "--elisp", action=_PrintElisp, nargs=0, help="print the folder for Emacs's load-path"
     )
+    for option in ("--dir", "--init"):
+        top.add_argument(
+            option, action=_TooEarly, help=argparse.SUPPRESS, default=argparse.SUPPRESS
+        )
     commands = top.add_subparsers(required=True, metavar="COMMAND")
     tree = argparse.ArgumentParser(add_help=False)
     tree.add_argument("--dir", type=Path, help="the Org directory (default: ~/org)")
@@ -45,15 +69,15 @@ def parser() -> argparse.ArgumentParser:
         return sub
 
     capture = command("capture", "edits:capture", "add a note to inbox.org and file it", yes=True)
-    capture.add_argument("text", metavar="TEXT")
+    capture.add_argument("text", metavar="TEXT", nargs="+")
     apply = command("apply", "edits:apply", "decide and apply a plan file", yes=True)
     apply.add_argument("plan", metavar="PLAN", help="a JSON file, or - for standard input")
     command("undo", "edits:undo", "take back the last plan")
-    index = command("index", "reading:index", "update the outline and the word index")
+    index = command("index", "index:index", "update the outline and the word index")
     index.add_argument("--json", action="store_true", help="print each heading as a line of JSON")
     search = command("search", "reading:search", "list the entries that fit some words")
     search.add_argument("words", metavar="WORDS", nargs="+")
-    search.add_argument("--limit", type=int, default=20, help="how many (default: 20)")
+    search.add_argument("--limit", type=_positive, default=20, help="how many (default: 20)")
     suggest = command("suggest", "reading:suggest", "say where each line of input would be filed")
     suggest.add_argument("--json", action="store_true", help="read and print lines of JSON")
     ask = command("ask", "ask:ask", "answer a question from your notes")

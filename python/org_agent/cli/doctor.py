@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from org_agent.cli import DONE, FAILED, Refusal
+from org_agent.cli import DONE, FAILED, Refusal, org_directory
 from org_agent.commands.doctor import REINSTALL, Finding, examine, meaning, setup
 from org_agent.config import Config, ConfigError, shipped
 from org_agent.editor import Editor, EditorError
@@ -39,7 +39,7 @@ def _findings(options: Namespace) -> Iterator[Finding]:
     if missing := ", ".join(_missing_packages()):
         yield Finding("Python", "fault", f"not installed: {missing}", REINSTALL)
     yield (emacs := _emacs(config))
-    directory = (options.dir or Path("~/org")).expanduser()
+    directory = org_directory(options)
     if not (found := directory.is_dir()):
         text, remedy = f"{directory} is not a folder", "Name your Org directory with --dir."
         yield Finding("Files", "fault" if options.dir else "note", text, remedy)
@@ -67,8 +67,7 @@ def _missing_packages() -> Iterator[str]:
 
 
 def _emacs(config: Config) -> Finding:
-    program = config.env.get("EMACS", "")
-    program = "emacs" if program in ("", "t") else program
+    program = config.emacs
     remedy = f"Install Emacs {OLDEST_EMACS} or later, or name one in EMACS."
     try:
         said = subprocess.run([program, "--version"], capture_output=True, timeout=60).stdout

@@ -1,5 +1,6 @@
 """The commands that change files: capture, apply and undo."""
 
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -8,15 +9,19 @@ from typing import Any
 
 from org_agent.act import Outcome, Ticket
 from org_agent.chain import Chain
-from org_agent.cli import DONE, FAILED, WAITING, Refusal
+from org_agent.cli import DONE, FAILED, WAITING, Refusal, worst
 from org_agent.cli.tree import open_kernel
 from org_agent.commands import review
 from org_agent.decide import Author
 from org_agent.plans import USER, PlanError, read_plan
 from org_agent.signals import Signal, new_id
+from org_agent.store import Snapshot
 
 INBOX = "inbox.org"
 MOST_BYTES = 8 * 2**20
+_HEADING = re.compile(
+    r"(?:\*+ +)?(?:(?P<todo>\S+) (?=[^:]))?(?P<title>.*?)(?:[ \t](?P<tags>:(?:[\w@#%]+:)+))?", re.S
+)
 _USER = Author(USER)
 
 
@@ -37,29 +42,40 @@ def apply(options: Namespace) -> int:
 
 
 def capture(options: Namespace) -> int:
-    title, _, body = options.text.strip().replace("\r\n", "\n").partition("\n")
+    text = " ".join(options.text)
     with open_kernel(options) as kernel:
-        snapshot = kernel.snapshot()
-        inbox = snapshot.documents.get(INBOX)
-        insert: dict[str, Any] = {"op": "insert", "target": {"file": INBOX}, "title": title}
-        first, _, rest = title.partition(" ")
-        if rest and first in (inbox or snapshot.scan(INBOX, "")).todo_keywords:
-            insert |= {"todo": first, "title": rest}
-        create = [] if inbox else [{"op": "create_file", "target": {"file": INBOX}}]
         try:
-            plan = read_plan(
-                {"why": "You captured it", "edits": [*create, insert | {"body": body}]}
-            )
+            edits = _capture_edits(text, kernel.snapshot())
+            plan = read_plan({"why": "You captured it", "edits": edits})
         except PlanError as error:
             raise Refusal(str(error)) from None
         ticket = Ticket(new_id(kernel.clock()), "org-agent capture", approved=True)
         if (status := report([kernel.submit(plan, _USER, ticket)])) != DONE:
             return status
         entry = kernel.snapshot().documents[INBOX].root.children[-1]
-        signal = Signal("capture", kernel.clock(), entry, {"text": options.text, "type": "entry"})
+        signal = Signal("capture", kernel.clock(), entry, {"text": text, "type": "entry"})
         chain = kernel.send(signal, Chain(approved=options.yes))
         chain.wait()
         return report_chain(chain)
+
+
+def _capture_edits(text: str, snapshot: Snapshot) -> list[dict[str, Any]]:
+    """The first line is read as a heading, with its keyword, priority and tags."""
+    line, _, body = text.strip().replace("\r\n", "\n").partition("\n")
+    inbox, target = snapshot.documents.get(INBOX), {"file": INBOX}
+    document = inbox or snapshot.scan(INBOX, "")
+    heading = _HEADING.fullmatch(line.strip())
+    assert heading
+    todo, title = heading["todo"], heading["title"]
+    if todo and todo not in document.todo_keywords:
+        todo, title = None, f"{todo} {title}"
+    insert = {"op": "insert", "target": target, "todo": todo, "body": body, "as": "note"}
+    edits: list[dict[str, Any]] = [] if inbox else [{"op": "create_file", "target": target}]
+    edits.append(insert | {"title": title, "tags": re.findall("[^:]+", heading["tags"] or "")})
+    if (found := re.fullmatch(r"\[#(\w)\] +(.+)", title)) and found[1] in document.priorities:
+        edits[-1]["title"] = found[2]
+        edits.append({"op": "set_priority", "target": {"new": "note"}, "priority": found[1]})
+    return edits
 
 
 def undo(options: Namespace) -> int:
@@ -96,11 +112,12 @@ def report(outcomes: Sequence[Outcome]) -> int:
             print(*(f"Proposed: {line}" for line in decision.summary), sep="\n")
             print(f"Why: {decision.plan.why}\n\n{decision.diff()}")
             print(f"It asks, as {reasons}. Accept it in M-x org-agent-review.")
+            print("To approve the next one beforehand, add --yes.")
             statuses.add(WAITING)
         elif outcome.status != "dismissed":
             print(f"org-agent: {outcome.status}: {reasons}", file=sys.stderr)
             statuses.add(FAILED)
-    return FAILED if FAILED in statuses else max(statuses)
+    return worst(statuses)
 
 
 def _problems(sentences: Sequence[str]) -> int:

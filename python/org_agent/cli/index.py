@@ -3,12 +3,22 @@
 import gc
 import json
 import sys
+from argparse import Namespace
 
+from org_agent.cli import DONE
+from org_agent.cli.tree import open_tree
+from org_agent.spelling import counted
 from org_agent.store import DiskFeeder, Entry, Store
 from org_agent.store.settings import HOME
 
 
-def run(store: Store, feeder: DiskFeeder, *, as_json: bool) -> int:
+def index(options: Namespace) -> int:
+    with open_tree(options) as tree:
+        _index(tree.store, tree.feeder, as_json=options.json)
+    return DONE
+
+
+def _index(store: Store, feeder: DiskFeeder, *, as_json: bool) -> None:
     """Load the store, and print a summary or one line of JSON for each heading."""
     # Every entry lives until the command ends, so looking for garbage only costs time.
     gc.disable()
@@ -26,14 +36,9 @@ def run(store: Store, feeder: DiskFeeder, *, as_json: bool) -> int:
                 sys.stdout.writelines(_line(name, entry) for entry in document.entries)
     else:
         headings = sum(documents[name].count for name in names)
-        print(f"{_count(headings, 'heading')} in {_count(len(names), 'file')}")
+        print(f"{counted(headings, 'heading')} in {counted(len(names), 'file')}")
     for name, problem in sorted(store.problems.items()):
         print(f"org-agent: skipped {name}: {problem}", file=sys.stderr)
-    return 0
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _line(name: str, entry: Entry) -> str:

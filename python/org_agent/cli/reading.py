@@ -1,4 +1,4 @@
-"""The commands that change nothing: index, search and suggest."""
+"""The commands search and suggest, which change nothing."""
 
 import json
 import sys
@@ -8,18 +8,12 @@ from datetime import datetime
 from typing import Any
 
 from org_agent.cli import DONE, FAILED, Refusal
-from org_agent.cli.index import run as run_index
 from org_agent.cli.tree import open_kernel, open_tree
 from org_agent.signals import Signal
 from org_agent.skill.services import Services
 
 # How long a search embeds before it answers. The next one goes on from there.
 EMBEDDING_SECONDS = 15
-
-
-def index(options: Namespace) -> int:
-    with open_tree(options) as tree:
-        return run_index(tree.store, tree.feeder, as_json=options.json)
 
 
 def search(options: Namespace) -> int:

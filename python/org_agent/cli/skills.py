@@ -56,5 +56,9 @@ def _verdict(name: str, library: Library, sandbox: Sandbox) -> str:
         raise SkillError(name, 1, "a hidden file or a sync-conflict copy is not loaded as a skill")
     if error and not isinstance(error, Unapproved):
         raise error
-    tests = check_skill(library.try_out(name, source.text, source.filename), sandbox)
+    loaded = library.try_out(name, source.text, source.filename)
+    skill = loaded.skill
+    if not (skill.handlers or skill.connectors or skill.shared or skill.settings):
+        raise SkillError(source.filename, 1, "it is no skill: it has no :ON: heading and no code")
+    tests = check_skill(loaded, sandbox)
     return f"ok, {tests} test{'s' * (tests != 1)}" + (f"; {error.message}" if error else "")

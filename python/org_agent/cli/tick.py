@@ -8,7 +8,7 @@ from textwrap import indent
 from time import sleep
 
 from org_agent.chain import Chain
-from org_agent.cli import DONE, FAILED, WAITING, Refusal
+from org_agent.cli import DONE, FAILED, WAITING, Refusal, org_directory, worst
 from org_agent.cli.edits import report_chain
 from org_agent.cli.tree import open_kernel
 from org_agent.config import Config
@@ -20,7 +20,7 @@ from org_agent.routines.scheduler import Busy, Scheduler, sync_seconds
 
 def tick(options: Namespace) -> int:
     try:
-        leave_time_to_sync((options.dir or Path("~/org")).expanduser())
+        leave_time_to_sync(org_directory(options))
         with open_kernel(options) as kernel:
             return keep_appointments(Scheduler(kernel), yes=options.yes)
     except LedgerError as error:
@@ -46,7 +46,7 @@ def keep_appointments(scheduler: Scheduler, *, yes: bool) -> int:
                 told.add(run.name)
     except Busy:
         print("Another org-agent is running the routines.")
-        return _worst(statuses)
+        return worst(statuses)
     statuses.update(map(report_chain, deadlines.announce(kernel, scheduler.ledger, approved=yes)))
     now = kernel.clock()
     for standing in scheduler.survey():
@@ -60,7 +60,7 @@ def keep_appointments(scheduler: Scheduler, *, yes: bool) -> int:
             statuses.add(FAILED)
         elif standing.state == "elsewhere" and (standing.appointment or now) <= now:
             print(f"{routine}: {standing.why}.")
-    return _worst(statuses)
+    return worst(statuses)
 
 
 def _tell(run: Run, scheduler: Scheduler) -> int:
@@ -72,10 +72,6 @@ def _tell(run: Run, scheduler: Scheduler) -> int:
     if trouble := run.failure or run.problem:
         print(f"org-agent: {run.name}{' failed' * bool(run.failure)}: {trouble}", file=sys.stderr)
     return FAILED if trouble else status
-
-
-def _worst(statuses: set[int]) -> int:
-    return FAILED if FAILED in statuses else max(statuses)
 
 
 def seconds_asleep() -> float:

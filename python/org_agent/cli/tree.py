@@ -4,10 +4,9 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from org_agent.cli import Refusal
+from org_agent.cli import Refusal, org_directory
 from org_agent.config import Config
 from org_agent.link.batch import BatchEmacs
 from org_agent.store import DiskFeeder, OrgSettings, Store
@@ -28,7 +27,7 @@ class Tree:
 def open_tree(options: Namespace, *, writes: bool = False) -> Iterator[Tree]:
     """The store is not loaded yet. With `writes`, Emacs starts meanwhile."""
     config = Config.load()
-    directory = (options.dir or Path("~/org")).expanduser().resolve()
+    directory = org_directory(options).resolve()
     init = options.init and options.init.expanduser().resolve()
     if not directory.is_dir():
         raise Refusal(f"{directory} is not a folder; name your Org directory with --dir")

@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 
 from org_agent import __version__
 from org_agent.editor import EditorError
+from org_agent.spelling import counted
 
 if TYPE_CHECKING:
     from org_agent.config import Config
@@ -86,15 +87,11 @@ def _exposed(keys: Path) -> bool:
         return False
 
 
-def _count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
 def _files(kernel: "Kernel") -> Iterator[Finding]:
     snapshot = kernel.store.snapshot()
     own = [each for name, each in snapshot.documents.items() if not name.startswith("home:")]
     entries = sum(len(each.entries) for each in own)
-    read = f"{_count(len(own), 'file')} with {_count(entries, 'entry', 'entries')}"
+    read = f"{counted(len(own), 'file')} with {counted(entries, 'entry', 'entries')}"
     text = f"{read}, from {snapshot.settings.directory}"
     if own:
         yield Finding("Files", "ok", text)
@@ -126,6 +123,15 @@ def _skills(kernel: "Kernel") -> Iterator[Finding]:
         yield Finding("Skills", "ok", text)
     else:
         yield Finding("Skills", "fault", text, REINSTALL)
+    if fault := library.approvals.read().fault:
+        yield Finding("Skills", "fault", fault)
+    if library.disabled:
+        text = f"switched off: {', '.join(library.disabled)}"
+        yield Finding("Skills", "note", text, "M-x org-agent-skills turns one on, with d.")
+    for name, loaded in sorted(library.skills.items()):
+        if kernel.health.is_aside(loaded):
+            text = f"{name} kept failing, and is set aside: {kernel.health.fault(loaded)}"
+            yield Finding("Skills", "fault", text, "Mend it; M-x org-agent-skills opens it.")
     blocking = library.missing_rules
     for name, failure in sorted(library.errors.items()):
         if name in blocking:
@@ -169,7 +175,7 @@ def _provider(kernel: "Kernel", provider: "Provider", call: bool) -> Finding:
         return Finding(
             "Models", "fault", f"{name}: nothing listens", f"Start the server. {connect}"
         )
-    if provider.name in ("anthropic", "openai") and not _has_key(kernel, provider):
+    if kernel.means.cascade.needs_key(provider) and not _has_key(kernel, provider):
         remedy = f"Set {provider.prefix}_API_KEY in the home's .env, or use M-x org-agent-connect."
         return Finding("Models", "fault", f"{name} has no key", remedy)
     if not call:

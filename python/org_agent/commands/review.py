@@ -7,8 +7,7 @@ from typing import Any
 
 from org_agent import plans
 from org_agent.act import Ticket, describe, plan_key
-from org_agent.dates import resolve_date
-from org_agent.decide import SUGGESTION, Author, anchors
+from org_agent.decide import SUGGESTION, Author, Decision, anchors
 from org_agent.decide.verdicts import Denied, Outdated
 from org_agent.loop import Kernel
 from org_agent.perceive.events import locate
@@ -26,7 +25,10 @@ def examine(kernel: Kernel, proposal: Record) -> dict[str, Any]:
         plan = read_plan(proposal["plan"])
     except PlanError as error:
         return {**proposal, "verdict": "deny", "reasons": [str(error)], "diff": ""}
-    decision = kernel.decide(plan, _author(kernel, proposal))
+    return _examined(proposal, kernel.decide(plan, _author(kernel, proposal)))
+
+
+def _examined(proposal: Record, decision: Decision) -> dict[str, Any]:
     record = describe(decision, _ticket(proposal))
     record["private"] |= bool(proposal.get("private"))
     summary = record["summary"] or proposal.get("summary")
@@ -38,8 +40,7 @@ def outdated(kernel: Kernel, proposal: Record) -> bool:
     snapshot = kernel.store.snapshot()
     try:
         for edit in read_plan(proposal["plan"]).edits:
-            is_place = edit.target.day or isinstance(edit, plans.Insert | plans.WriteSkill)
-            if edit.target.hash and not is_place:
+            if edit.target.hash and not anchors.only_places(edit):
                 anchors.find(edit.target, snapshot, unchanged=True)
     except Outdated:
         return True
@@ -71,10 +72,7 @@ def amend(kernel: Kernel, proposal: Record, change: Record) -> dict[str, Any]:
         edit["to" if edit["op"] == "refile" else "target"] = target
         why = "You chose this place"
     elif change.get("date"):
-        style = kernel.store.settings.date_style
-        if not (date := resolve_date(change["date"], kernel.clock(), style)):
-            raise PlanError(f'"{change["date"]}" is not a date')
-        _set_date(edits, chosen, date)
+        _set_date(edits, chosen, change["date"])
     elif len(edits) == 1:
         raise PlanError("that is its only edit; reject the proposal instead")
     else:
@@ -85,12 +83,12 @@ def amend(kernel: Kernel, proposal: Record, change: Record) -> dict[str, Any]:
 
 def accept(kernel: Kernel, proposal: Record) -> dict[str, Any]:
     """Apply exactly this plan, unless there is now a reason to ask that the user has not seen."""
-    now = examine(kernel, proposal)
-    unseen = set(now["reasons"]) - {SUGGESTION, *(proposal.get("reasons") or ())}
-    if now["verdict"] == "deny" or (now["verdict"] == "ask" and unseen):
-        return {"status": "changed", "reasons": now["reasons"], "proposal": now}
-    plan, ticket = read_plan(proposal["plan"]), replace(_ticket(proposal), approved=True)
-    outcome = kernel.submit(plan, _author(kernel, proposal), ticket)
+    seen = frozenset([SUGGESTION, *(proposal.get("reasons") or ())])
+    ticket = replace(_ticket(proposal), approved=True, seen=seen)
+    outcome = kernel.submit(read_plan(proposal["plan"]), _author(kernel, proposal), ticket)
+    if outcome.status == "changed":
+        now = _examined(proposal, outcome.decision)
+        return {"status": outcome.status, "reasons": now["reasons"], "proposal": now}
     if outcome.status == "applied":
         tell(kernel, "accepted", proposal)
     return {"status": outcome.status, "reasons": outcome.reasons, "unsaved": outcome.unsaved}

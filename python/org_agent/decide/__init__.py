@@ -16,7 +16,7 @@ from org_agent.decide.result import FileResult, diff, read_result
 from org_agent.decide.simulation import Played, Simulation
 from org_agent.decide.skill_edits import write_skill
 from org_agent.decide.summary import describe_skill_edit, summarize
-from org_agent.decide.verdicts import Denied, Reason, Verdict
+from org_agent.decide.verdicts import Denied, Outdated, Reason, Verdict
 from org_agent.plans import Plan
 from org_agent.store import Entry, Snapshot
 
@@ -59,7 +59,10 @@ Rules = Callable[[Case], Iterable[Reason]]
 
 @dataclass(frozen=True)
 class Decision:
-    """The gate's word on one plan. `order` is what Emacs would be told to do."""
+    """The gate's word on one plan. `order` is what Emacs would be told to do.
+
+    `outdated` says that it is denied because an entry has changed since the plan was made.
+    """
 
     plan: Plan
     author: Author
@@ -70,6 +73,7 @@ class Decision:
     order: Mapping[str, Any] = field(default_factory=dict)
     case: Case | None = None
     results: tuple[FileResult, ...] = ()
+    outdated: bool = False
     _seal: object = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -95,7 +99,8 @@ def decide(plan: Plan, author: Author, snapshot: Snapshot, rules: Rules, now: da
         # The reason may quote whatever lies near the targets.
         private = author.private or _near_private(plan, snapshot)
         reason = Reason("deny", str(denial), private=private)
-        return Decision(plan, author, "deny", (reason,), private, _seal=_SEAL)
+        outdated = isinstance(denial, Outdated)
+        return Decision(plan, author, "deny", (reason,), private, outdated=outdated, _seal=_SEAL)
     case = _case(plan, author, simulation, results, now)
     private = author.private or any(entry.private for entry in _named(case))
     reasons = list(dict.fromkeys(invariants.check(simulation, results)))

@@ -8,7 +8,7 @@ import re
 from difflib import get_close_matches
 
 from org_agent.decide.verdicts import Denied, Outdated
-from org_agent.plans import Target
+from org_agent.plans import Edit, Insert, Target, WriteSkill
 from org_agent.store import Entry, Snapshot
 
 COOKIE = re.compile(r"\[\d*(?:%|/\d*)\]")
@@ -68,6 +68,11 @@ def find(target: Target, snapshot: Snapshot, *, unchanged: bool = False) -> Entr
             'give the "line" of one'
         )
     return found[0]
+
+
+def only_places(edit: Edit) -> bool:
+    """Whether the edit's target is a mere place, which may change and still be the place."""
+    return bool(edit.target.day) or isinstance(edit, Insert | WriteSkill)
 
 
 def file_name(target: Target, snapshot: Snapshot) -> str:

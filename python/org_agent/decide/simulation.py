@@ -69,8 +69,7 @@ class Simulation:
         for name, target in _targets(edit).items():
             if target.new is not None or (target.file in created - {None} and not target.olp):
                 continue
-            # A place may change and still be the place. The entry that is edited may not.
-            is_place = name == "to" or isinstance(edit, plans.Insert) or bool(target.day)
+            is_place = name == "to" or anchors.only_places(edit)
             entry = self.found[target] = anchors.find(target, self.snapshot, unchanged=not is_place)
             moves = not is_place and isinstance(edit, plans.Refile | plans.Archive)
             if any(below.encrypted for below in (entry.subtree() if moves else [entry])):

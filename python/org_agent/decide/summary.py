@@ -14,7 +14,9 @@ def summarize(played: Played, draft: Draft) -> str:
     what = f"“{_short(node.entry.title if node.entry else node.title)}”"
     match edit:
         case plans.Insert():
-            return f"Add “{_short(edit.title)}” {_under(node, draft)}"
+            dates = (("for", edit.scheduled), ("due", edit.deadline))
+            when = "".join(f", {word} {_when(date)}" for word, date in dates if date)
+            return f"Add “{_short(edit.title)}” {_under(node, draft)}{when}"
         case plans.CreateFile():
             return f"Create {draft.file(node)}"
         case plans.SetTodo():

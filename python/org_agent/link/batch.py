@@ -91,8 +91,7 @@ class BatchEmacs:
         self._messages.close()
 
     def _spawn(self) -> "subprocess.Popen[bytes]":
-        program = self._config.env.get("EMACS", "")
-        program = "emacs" if program in ("", "t") else program  # Old shell modes set EMACS=t.
+        program = self._config.emacs
         load = ["-L", str(shipped("elisp")), "-l", str(shipped("elisp") / "org-agent-batch.el")]
         start = {
             "directory": str(self._directory),

@@ -20,7 +20,7 @@ from org_agent.signals import Signal
 from org_agent.store import DiskFeeder, OrgSettings, Store
 
 PROTOCOL = 1
-_WHILE_LOADING = ("ping", "offer", "feed", "setup-files", "put-setup-files", "loaded")
+_WHILE_LOADING = ("ping", "offer", "feed", "setup-files", "loaded")
 _MOST_MIRRORS = 4
 
 Arguments = Mapping[str, Any]

@@ -14,6 +14,7 @@ class Job:
     """A handler and the signal for it. A later attempt carries why the last was denied.
 
     For a signal about another run, such as its denial or its crash, `origin` is that run.
+    `restarts` counts how often an entry changed under it, so that it had to think again.
     """
 
     loaded: Loaded
@@ -23,6 +24,7 @@ class Job:
     feedback: str = ""
     with_model: bool = True
     origin: "Job | None" = None
+    restarts: int = 0
 
 
 def perceive(signal: Signal, snapshot: Snapshot, library: Library) -> list[Job]:

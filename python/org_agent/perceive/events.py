@@ -1,6 +1,7 @@
 """Turn what Emacs reports into a signal, with each entry found in the store."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -49,6 +50,33 @@ def locate(place: Mapping[str, Any], snapshot: Snapshot) -> Entry | None:
     if fits(there := document.at(line)):
         return there
     return min(filter(fits, document.entries), key=lambda e: abs(e.line - line), default=None)
+
+
+def find_again(anchor: Mapping[str, Any], snapshot: Snapshot) -> Entry | None:
+    """The entry of an old anchor, which may since have been filed anywhere."""
+    if (found := locate(anchor, snapshot)) or not anchor.get("olp"):
+        return found
+    entries = (entry for document in snapshot.documents.values() for entry in document.entries)
+    named = (entry for entry in entries if entry.olp[-1] == anchor["olp"][-1])
+    same = [entry for entry in named if anchors.fingerprint(entry) == anchor.get("hash")]
+    return same[0] if len(same) == 1 and not same[0].encrypted else None
+
+
+def renewed(signal: Signal, snapshot: Snapshot) -> Signal | None:
+    """The signal with its entries as they are now, or None if its own entry is gone."""
+
+    def now(entry: Entry) -> Entry | None:
+        return find_again(anchors.anchor(entry).model_dump(exclude_defaults=True), snapshot)
+
+    def field(value: Value) -> Value:
+        if isinstance(value, tuple):
+            return tuple(filter(None, map(now, value)))
+        return now(value) if isinstance(value, Entry) else value
+
+    entry = now(signal.entry) if signal.entry else None
+    if signal.entry and (entry is None or entry.encrypted):
+        return None
+    return replace(signal, entry=entry, fields={k: field(v) for k, v in signal.fields.items()})
 
 
 def _given(place: Mapping[str, Any]) -> dict[str, Any]:

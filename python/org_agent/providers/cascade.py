@@ -66,6 +66,12 @@ class Cascade:
                 continue  # No request will reach this one.
         return min(windows, default=DEFAULT_CONTEXT)
 
+    def needs_key(self, provider: Provider) -> bool:
+        try:
+            return self._connectors.load(provider).needs_key
+        except Failed:
+            return False
+
     def redact(self, text: str) -> str:
         return self._keys.redact(text)
 
@@ -111,7 +117,7 @@ class Cascade:
         if self.providers:
             advice = "This is private, and no provider is local; add local to ORG_AGENT_PROVIDERS."
         else:
-            advice = "No model is set up; name one in ORG_AGENT_PROVIDERS, such as local."
+            advice = "No model is set up; use M-x org-agent-connect, or ORG_AGENT_PROVIDERS."
         return " ".join((advice, *self.problems))
 
     def _try(

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any
 
 from org_agent.providers.failures import Failed
 from org_agent.providers.request import Kind, Request
-from org_agent.providers.settings import Provider
+from org_agent.providers.settings import DEFAULT_URLS, Provider
 from org_agent.providers.wire import Wire
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ class Connectors:
 
     def load(self, provider: Provider) -> Loaded:
         trusted = self._trusted()
-        own = provider.name in trusted or provider.name in ("openai", "anthropic")
+        own = provider.name in trusted or provider.name in DEFAULT_URLS
         name = provider.connector or (provider.name if own else DEFAULT_CONNECTOR)
         if (connector := trusted.get(name)) is None:
             known = ", ".join(sorted(trusted)) or "none"

@@ -17,7 +17,7 @@ REMOTE_TIMEOUT = 120.0
 LOCAL_TIMEOUT = 300.0
 
 # By provider, not by connector: a provider that borrows a connector must not borrow its address.
-_DEFAULT_URLS = {
+DEFAULT_URLS = {
     "anthropic": "https://api.anthropic.com",
     "local": "http://127.0.0.1:11434/v1",
     "openai": "https://api.openai.com/v1",
@@ -120,11 +120,11 @@ def _read_provider(env: Mapping[str, str], name: str) -> Provider:
 def _url(env: Mapping[str, str], name: str) -> str:
     ours, theirs = f"ORG_AGENT_{_prefix(name)}_URL", f"{_prefix(name)}_BASE_URL"
     setting = theirs if _text(env, theirs) and not _text(env, ours) else ours
-    url = _text(env, setting) or _DEFAULT_URLS.get(name)
+    url = _text(env, setting) or DEFAULT_URLS.get(name)
     if url is None:
         raise ValueError(
             f"ORG_AGENT_PROVIDERS names {name}, which has no address: "
-            f"set {ours}, or choose from {', '.join(_DEFAULT_URLS)}"
+            f"set {ours}, or choose from {', '.join(DEFAULT_URLS)}"
         )
     if not _is_plain_url(url):
         raise ValueError(

@@ -74,6 +74,11 @@ def address(entry: Entry, snapshot: Snapshot) -> str:
     return "&".join(f"{key}={_quoted(value)}" for key, value in fields.items() if value)
 
 
+def file_address(name: str) -> str:
+    """The address of a whole file. It holds wherever the memory is kept, on every machine."""
+    return f"v={FORMAT}&file={_quoted(name)}"
+
+
 def follow(path: str, snapshot: Snapshot) -> Entry:
     """The entry that an address was written for, wherever it is now; or LinkError."""
     fields = dict(parse_qsl(path))

@@ -1,6 +1,5 @@
 """One run of a skill as a routine, and the plan that logs it in the routine's entry."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +11,7 @@ from org_agent.decide import Author, anchors
 from org_agent.loop import Kernel
 from org_agent.perceive import perceive
 from org_agent.plans import ROUTINE, read_plan
-from org_agent.routines import appointments
+from org_agent.routines import appointments, links
 from org_agent.routines.report import Report
 from org_agent.routines.routine import HOST, LAST_RUN, REPORT, Routine
 from org_agent.signals import Signal, new_id
@@ -89,17 +88,10 @@ def think(
     return report
 
 
-def logging_edits(kernel: Kernel, routine: Routine, now: datetime, report: str) -> list[Any]:
+def logging_edits(now: datetime, report: str) -> list[Any]:
     """Each run replaces these properties, so the entry does not grow."""
-    settings = kernel.store.settings
-    path = settings.path(report)
-    if path.is_relative_to(settings.directory):
-        where = os.path.relpath(path, settings.path(routine.entry.file).parent)
-    else:
-        home = settings.expand("~")
-        where = f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
-    where = where.replace("[", r"\[").replace("]", r"\]")
-    values = {LAST_RUN: f"[{now:%Y-%m-%d %a %H:%M}]", REPORT: f"[[file:{where}][report]]"}
+    link = f"[[{links.TYPE}:{links.file_address(report)}][report]]"
+    values = {LAST_RUN: f"[{now:%Y-%m-%d %a %H:%M}]", REPORT: link}
     return [{"op": "set_property", "key": key, "value": value} for key, value in values.items()]
 
 

@@ -177,7 +177,7 @@ class Scheduler:
     ) -> str:
         edits: list[Any] = []
         if done.report:
-            edits += run.logging_edits(self.kernel, current, started, done.report)
+            edits += run.logging_edits(started, done.report)
         # If the user has moved or paused it meanwhile, theirs is the last word.
         same = current.stamp == routine.stamp and not current.paused
         if standing and standing.appointment and routine.stamp and same:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from org_agent.providers.connectors import Connector
 from org_agent.skill.loaded import SHARED_KINDS
@@ -27,6 +27,7 @@ class Record(BaseModel):
     version: Literal[1] = 1
     rights: dict[str, list[str]] = {}
     disabled: list[str] = []
+    fault: str = Field(default="", exclude=True)
 
 
 def handler_rights(handler: Handler) -> set[str]:
@@ -46,17 +47,28 @@ def connector_right(connector: Connector) -> str:
 
 
 class Approvals:
-    """A record that cannot be read grants nothing. With no `home`, none is kept."""
+    """A record that cannot be read grants nothing, and is never overwritten.
+
+    With no `home`, none is kept.
+    """
 
     def __init__(self, home: Path | None) -> None:
         self.home = home
         self._lock = threading.Lock()
 
     def read(self) -> Record:
-        try:
-            return Record.model_validate_json((self.home / FILE).read_bytes() if self.home else "")
-        except (OSError, ValidationError):
+        if self.home is None:
             return Record()
+        file = self.home / FILE
+        try:
+            return Record.model_validate_json(file.read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            return Record()
+        except (OSError, ValidationError):
+            return Record(
+                fault=f"{file} is damaged, or from a newer org-agent; until you upgrade or delete"
+                " it, no skill is switched off and none has rights that need your approval"
+            )
 
     def grant(self, name: str, granted: Iterable[str]) -> None:
         def change(record: Record) -> None:
@@ -78,6 +90,8 @@ class Approvals:
             change(record := self.read())
             if not self.home or record == self.read():
                 return
+            if record.fault:
+                raise OSError(record.fault)
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile("w", dir=self.home, prefix=".", delete=False) as file:
                 json.dump(record.model_dump(), file, indent=2)

@@ -25,8 +25,6 @@ from org_agent.skill.source import Handler, Skill, SkillError, read_skill
 from org_agent.spelling import did_you_mean
 from org_agent.store import Store
 
-__all__ = ["FOLDER", "Library", "Loaded", "Source", "Unapproved", "skill_name"]
-
 FOLDER = "home:skills/"
 _RULE = re.compile(r"(?im)^[ \t]*:ON:.*(?<![\w-])plan(?![\w-])|^[ \t]*def verify\(")
 
@@ -131,7 +129,7 @@ class Library:
     def vouch(self, name: str, old: str | None, new: str) -> None:
         """The user has made this change on this machine, and so grants the rights that it adds."""
         if self._inputs.synced:
-            with suppress(SkillError):
+            with suppress(SkillError, OSError):
                 before = self._wants(read_skill(name, old, "")) if old else set()
                 self.approvals.grant(name, self._wants(read_skill(name, new, "")) - before)
 
@@ -188,10 +186,10 @@ class Library:
         self.missing_rules, self.errors, self._inputs = missing, errors, inputs
         self.skills = {name: replace(each, chosen=inputs.chosen) for name, each in skills.items()}
         problems = [*map(str, errors.values()), *_unknown_settings(inputs.chosen, skills, errors)]
-        for problem in problems:
+        for problem in filter(None, [inputs.record.fault, *problems]):
             if problem not in self._reported:
                 self._report(problem)
-        self._reported = set(problems)
+        self._reported = {inputs.record.fault, *problems}
 
     def _as_shipped(self, name: str) -> Skill:
         source = self.shipped.get(name, Source("", ""))

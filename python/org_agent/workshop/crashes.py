@@ -11,7 +11,7 @@ from typing import Any
 
 from org_agent.decide import Author, anchors, inert
 from org_agent.perceive import Job
-from org_agent.perceive.events import locate
+from org_agent.perceive.events import find_again
 from org_agent.plans import Plan, read_plan
 from org_agent.signals import Signal, Value
 from org_agent.skill import notes
@@ -104,7 +104,7 @@ def recall(snapshot: Snapshot, skill: str) -> Crash | None:
 def _read(record: Mapping[str, Any], skill: str, snapshot: Snapshot) -> Crash | None:
     if record["format"] != _FORMAT:
         return None
-    entry, stand_in = record["entry"] and _find(record["entry"], snapshot), None
+    entry, stand_in = record["entry"] and find_again(record["entry"], snapshot), None
     if record["entry"] and not entry:
         document = snapshot.scan(_STAND_IN, record["text"])
         entry, stand_in = (*document.entries, document.root)[0], snapshot.replacing([document])
@@ -122,15 +122,5 @@ def _stored(value: Value) -> Any:
 
 def _restored(value: Any, snapshot: Snapshot) -> Value:
     if isinstance(value, list):
-        return tuple(filter(None, (_find(each, snapshot) for each in value)))
-    return _find(value, snapshot) if isinstance(value, dict) else value
-
-
-def _find(anchor: Mapping[str, Any], snapshot: Snapshot) -> Entry | None:
-    """A capture is often filed before the repair is accepted, so it is looked for everywhere."""
-    if (found := locate(anchor, snapshot)) or not anchor.get("olp"):
-        return found
-    entries = (entry for document in snapshot.documents.values() for entry in document.entries)
-    named = (entry for entry in entries if entry.olp[-1] == anchor["olp"][-1])
-    same = [entry for entry in named if anchors.fingerprint(entry) == anchor.get("hash")]
-    return same[0] if len(same) == 1 and not same[0].encrypted else None
+        return tuple(filter(None, (find_again(each, snapshot) for each in value)))
+    return find_again(value, snapshot) if isinstance(value, dict) else value

@@ -22,13 +22,13 @@ def _ask(session: Session, arguments: Arguments) -> dict[str, Any]:
 
 
 @method
-def _remote_providers(session: Session, arguments: Arguments) -> tuple[str, ...]:
+def _sendable(session: Session, arguments: Arguments) -> dict[str, Any]:
     consent = session.kernel.means.consent
-    return consent.remote if consent else ()
+    files = _files(session) if arguments.get("files") else None
+    return {"providers": consent.remote if consent else (), "files": files}
 
 
-@method
-def _sendable(session: Session, arguments: Arguments) -> list[dict[str, Any]]:
+def _files(session: Session) -> list[dict[str, Any]]:
     """Each file, with how many of its entries could be sent and how many never are."""
     files = []
     documents = session.kernel.snapshot().documents

@@ -3,27 +3,20 @@
 from typing import Any
 
 from org_agent.commands import review
+from org_agent.link.server import Refused
 from org_agent.link.session import Arguments, Session, method
 
 
 @method
 def _examine(session: Session, arguments: Arguments) -> dict[str, Any]:
+    if change := arguments.get("change"):
+        return review.amend(session.kernel, arguments["proposal"], change)
     return review.examine(session.kernel, arguments["proposal"])
 
 
 @method
 def _outdated(session: Session, arguments: Arguments) -> list[str]:
     return [p["id"] for p in arguments["proposals"] if review.outdated(session.kernel, p)]
-
-
-@method
-def _withdrawn(session: Session, arguments: Arguments) -> None:
-    review.withdrawn(session.kernel, arguments["proposal"])
-
-
-@method
-def _amend(session: Session, arguments: Arguments) -> dict[str, Any]:
-    return review.amend(session.kernel, arguments["proposal"], arguments["change"])
 
 
 @method
@@ -38,10 +31,13 @@ def _perform(session: Session, arguments: Arguments) -> dict[str, Any]:
 
 
 @method
-def _rejected(session: Session, arguments: Arguments) -> None:
-    review.tell(session.kernel, "rejected", arguments["proposal"], reason=arguments.get("reason"))
-
-
-@method
-def _undone(session: Session, arguments: Arguments) -> None:
-    review.tell(session.kernel, "undone", arguments)
+def _settled(session: Session, arguments: Arguments) -> None:
+    kernel, how, proposal = session.kernel, arguments["how"], arguments["proposal"]
+    if how == "withdrawn":
+        review.withdrawn(kernel, proposal)
+    elif how == "rejected":
+        review.tell(kernel, how, proposal, reason=arguments.get("reason"))
+    elif how == "undone":
+        review.tell(kernel, how, proposal)
+    else:
+        raise Refused(f"a plan is withdrawn, rejected or undone, not {how}")

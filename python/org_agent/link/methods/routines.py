@@ -1,112 +1,29 @@
-"""Routines, and the links in their reports. Emacs has the timer; the kernel tells it when."""
+"""Listing, approving, adding and running routines."""
 
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime, timedelta
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from org_agent.chain import Chain
 from org_agent.commands import review
 from org_agent.config import ConfigError
+from org_agent.link.desk import Desk
 from org_agent.link.server import Refused
 from org_agent.link.session import Arguments, Session, method, on_load
-from org_agent.perceive.events import locate, position
-from org_agent.routines import deadlines, links, run, template
+from org_agent.perceive.events import locate
+from org_agent.routines import deadlines, run, template
 from org_agent.routines.ledger import LedgerError
-from org_agent.routines.routine import Routine, mentions_routines, routines_in
-from org_agent.routines.scheduler import Busy, Scheduler, sync_seconds
-from org_agent.store import Document, Snapshot
+from org_agent.routines.routine import Routine, routines_in
+from org_agent.routines.scheduler import Busy, Scheduler
+from org_agent.store import Snapshot
 
-SENSED = ("state-change", "clock-in", "clock-out", "agenda")
-_SETTLE_SECONDS = 0.3
-_DEADLINES_EVERY = timedelta(hours=1)
-
-
-class _Desk:
-    """One session's scheduler. It sends Emacs the outlook whenever that has changed."""
-
-    def __init__(self, session: Session) -> None:
-        self.scheduler = Scheduler(session.kernel, yields=True)
-        self.deadlines_seen: datetime | None = None
-        self._tell: Callable[..., None] = session.peer.tell
-        self._lock = threading.Lock()
-        self._timer: threading.Timer | None = None
-        self._closed = False
-        self._serial = 0
-
-    def notice(self, name: str, old: Document | None, new: Document | None) -> None:
-        if name.startswith("home:skills/") or mentions_routines(new) or mentions_routines(old):
-            self.tell_soon()
-
-    def tell_soon(self) -> None:
-        with self._lock:
-            if self._timer is None and not self._closed:
-                self._timer = threading.Timer(_SETTLE_SECONDS, self._tell_now)
-                self._timer.daemon = True
-                self._timer.start()
-
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            if self._timer:
-                self._timer.cancel()
-
-    def outlook(self) -> dict[str, Any]:
-        """Of two outlooks that reach Emacs, the one with the higher serial is the later."""
-        kernel = self.scheduler.kernel
-        with self._lock:
-            self._serial += 1
-            kernel.snapshot()
-            outlook = {
-                "serial": self._serial,
-                "skills": run.skills(kernel),
-                "listening": [kind for kind in SENSED if kernel.library.handlers(kind)],
-            }
-            try:
-                return outlook | self._routines()
-            except (LedgerError, ConfigError) as error:
-                return outlook | {"problem": str(error)}
-
-    def _routines(self) -> dict[str, Any]:
-        scheduler, kernel = self.scheduler, self.scheduler.kernel
-        standings, book, now = scheduler.survey(), scheduler.ledger.read(), kernel.clock()
-        wakes = [standing.wake for standing in standings if standing.wake]
-        if kernel.library.handlers(deadlines.KIND):
-            seen = self.deadlines_seen
-            wakes.append(seen + _DEADLINES_EVERY if seen and seen <= now else now)
-        routines = [
-            {
-                "position": position(standing.routine.entry),
-                "skill": standing.routine.skill,
-                "wording": standing.routine.wording,
-                "text": scheduler.asks(standing.routine, book) and standing.routine.text,
-                "state": standing.state,
-                "why": standing.why,
-                "appointment": standing.appointment and f"{standing.appointment:%F %a %R}",
-            }
-            for standing in standings
-        ]
-        return {
-            "routines": routines,
-            "wake": min(wakes).isoformat() if wakes else None,
-            "sync": sync_seconds(kernel.config.env),
-            "offer": not routines and not book.offered,
-        }
-
-    def _tell_now(self) -> None:
-        with self._lock:
-            self._timer = None
-        self._tell("outlook", self.outlook())
-
-
-_desks: WeakKeyDictionary[Session, _Desk] = WeakKeyDictionary()
+_desks: WeakKeyDictionary[Session, Desk] = WeakKeyDictionary()
 
 
 @on_load
 def _open_desk(session: Session) -> None:
-    desk = _desks[session] = _Desk(session)
+    desk = _desks[session] = Desk(session)
     session.closing.callback(_desks.pop, session)
     session.closing.callback(desk.close)
     session.kernel.store.subscribe(desk.notice)
@@ -136,8 +53,19 @@ def _told(session: Session, done: run.Run | None) -> dict[str, Any]:
 
 
 @method
-def _routines(session: Session, _: Arguments) -> dict[str, Any]:
-    return _desks[session].outlook()
+def _routines(session: Session, arguments: Arguments) -> dict[str, Any]:
+    """`edits` are, in order, what Emacs found in files and what the user then left in them."""
+    desk, snapshot = _desks[session], session.kernel.store.snapshot()
+    with _scheduling(session) as scheduler:
+        if edits := arguments.get("edits"):
+            with scheduler.ledger.change() as book:
+                for edit in edits:
+                    for routine in _read(edit, snapshot):
+                        (book.written if edit["written"] else book.found)(routine)
+            desk.tell_soon()
+        if arguments.get("approve") and not scheduler.approve(arguments["approve"]):
+            raise Refused("that routine has been reworded since it was shown; look at it again")
+    return desk.outlook()
 
 
 @method
@@ -166,25 +94,6 @@ def _run_skill(session: Session, arguments: Arguments) -> dict[str, Any]:
         if scheduler.asks(routine, scheduler.ledger.read()):
             raise Refused(f"{routine} is not approved; M-x org-agent-approve-routines shows it")
         return _told(session, scheduler.run_now(routine, Chain()))
-
-
-@method
-def _approve_routine(session: Session, arguments: Arguments) -> dict[str, Any]:
-    with _scheduling(session) as scheduler:
-        if not scheduler.approve(arguments["wording"]):
-            raise Refused("that routine has been reworded since it was shown; look at it again")
-    return _desks[session].outlook()
-
-
-@method
-def _routines_edited(session: Session, arguments: Arguments) -> None:
-    """Emacs tells, in order, what it found in files and what the user then left in them."""
-    snapshot = session.kernel.store.snapshot()
-    with _scheduling(session) as scheduler, scheduler.ledger.change() as book:
-        for edit in arguments["edits"]:
-            for routine in _read(edit, snapshot):
-                (book.written if edit["written"] else book.found)(routine)
-    _desks[session].tell_soon()
 
 
 def _read(edit: Arguments, snapshot: Snapshot) -> list[Routine]:
@@ -225,20 +134,3 @@ def _add_routines(session: Session, arguments: Arguments) -> None:
             for routine in template.offered(kernel.snapshot()):
                 if routine.skill in skills:
                     book.approve(routine)
-
-
-@method
-def _follow(session: Session, arguments: Arguments) -> list[dict[str, Any]]:
-    """The position for each link's address or plan's target, or why it is `lost`."""
-    snapshot = session.kernel.store.snapshot()
-
-    def place(link: str | Arguments) -> dict[str, Any]:
-        try:
-            entry = (
-                links.follow(link, snapshot) if isinstance(link, str) else locate(link, snapshot)
-            )
-        except ValueError as error:
-            return {"lost": str(error)}
-        return position(entry) if entry else {"lost": "that entry is no longer there"}
-
-    return [place(link) for link in arguments["links"]]

@@ -21,29 +21,29 @@ def _skills(session: Session, _: Arguments) -> list[dict[str, Any]]:
 
 
 @method
-def _skill_text(session: Session, arguments: Arguments) -> str:
-    return _source(session.kernel, arguments["name"]).text
+def _shipped(session: Session, arguments: Arguments) -> str:
+    """The text that a copy of this file in the home would start from."""
+    file = arguments["file"]
+    if file == soul.FILE:
+        return soul.beginning()
+    if source := session.kernel.library.shipped.get(skill_name(file, {})):
+        return source.text
+    raise Refused(f"nothing is shipped for {file}")
 
 
 @method
-def _soul_text(_session: Session, _: Arguments) -> str:
-    return soul.beginning()
-
-
-@method
-def _switch_skill(session: Session, arguments: Arguments) -> None:
-    kernel, name = session.kernel, arguments["name"]
-    kernel.library.approvals.switch(name, on=bool(arguments["on"]))
-    if arguments["on"] and (loaded := kernel.library.skills.get(name)):
+def _set_skill(session: Session, arguments: Arguments) -> None:
+    """`rights` are exactly those that the user was shown: the file may have changed since."""
+    kernel, name, state = session.kernel, arguments["name"], arguments.get("state")
+    try:
+        kernel.library.approvals.grant(name, arguments.get("rights") or ())
+        if state:
+            kernel.library.approvals.switch(name, on=state == "on")
+    except OSError as error:
+        raise Refused(str(error)) from None
+    if state == "on" and (loaded := kernel.library.skills.get(name)):
         kernel.health.restore(loaded)
     kernel.snapshot()
-
-
-@method
-def _approve_skill(session: Session, arguments: Arguments) -> None:
-    """Exactly the rights that the user was shown: the file may have changed again since."""
-    session.kernel.library.approvals.grant(arguments["name"], arguments["rights"])
-    session.kernel.snapshot()
 
 
 @method
@@ -79,12 +79,6 @@ def _dry_run(session: Session, arguments: Arguments) -> list[str]:
         raise Refused("this entry is encrypted, or not in the files that org-agent reads")
     _, findings = rehearse(loaded, [entry], kernel.stage(snapshot, kernel.clock()))
     return [finding.text for finding in findings]
-
-
-def _source(kernel: Kernel, name: str) -> Source:
-    if name not in kernel.library.sources:
-        raise Refused(f"there is no skill {name}")
-    return kernel.library.sources[name]
 
 
 def _fault(error: SkillError, filename: str) -> dict[str, Any]:

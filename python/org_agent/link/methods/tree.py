@@ -5,6 +5,7 @@ from typing import Any
 from org_agent.link.server import Refused
 from org_agent.link.session import Arguments, Session, method
 from org_agent.perceive.events import locate, position
+from org_agent.routines.links import follow
 from org_agent.store import OrgSettings
 
 
@@ -27,14 +28,11 @@ def _offer(session: Session, arguments: Arguments) -> list[str]:
 
 @method
 def _setup_files(session: Session, arguments: Arguments) -> list[str]:
-    documents = session.kernel.store.snapshot().documents.values()
+    store = session.kernel.store
+    for name, text in arguments.get("files") or ():
+        store.put_setup(name, text)
+    documents = store.snapshot().documents.values()
     return sorted({name for document in documents for name in document.setup_files})
-
-
-@method
-def _put_setup_files(session: Session, arguments: Arguments) -> None:
-    for name, text in arguments["files"]:
-        session.kernel.store.put_setup(name, text)
 
 
 @method
@@ -52,9 +50,18 @@ def _feed(session: Session, arguments: Arguments) -> bool:
 
 
 @method
-def _locate(session: Session, arguments: Arguments) -> dict[str, Any] | None:
-    entry = locate(arguments["target"], session.kernel.snapshot())
-    return position(entry) if entry else None
+def _locate(session: Session, arguments: Arguments) -> list[dict[str, Any]]:
+    """The position for each plan's target or link's address, or why it is `lost`."""
+    snapshot = session.kernel.store.snapshot()
+
+    def place(named: str | Arguments) -> dict[str, Any]:
+        try:
+            entry = follow(named, snapshot) if isinstance(named, str) else locate(named, snapshot)
+        except ValueError as error:
+            return {"lost": str(error)}
+        return position(entry) if entry else {"lost": "that entry is no longer there"}
+
+    return [place(named) for named in arguments["entries"]]
 
 
 @method

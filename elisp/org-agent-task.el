@@ -1,0 +1,93 @@
+;;; org-agent-task.el --- Requests that a model may work on for long -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; Emacs does not wait for one.  It gets the user's consent first, shows its
+;; progress, and can be cancelled.
+
+;;; Code:
+
+(require 'org-agent-consent)
+(require 'org-agent-feed)
+(require 'org-agent-notice)
+
+(defconst org-agent-task--patience 3600
+  "How many seconds a task may take.")
+
+(defvar org-agent-task--calls nil
+  "The calls under way, as (ID . FUNCTION).  FUNCTION shows progress.")
+
+(defvar org-agent-task--count 0 "How many calls have been made.")
+
+(defun org-agent-task-read (prompt history)
+  "Read a text that is not blank with PROMPT and HISTORY, if there is a kernel."
+  (org-agent-require-kernel)
+  (let ((text (string-trim (read-string prompt nil history))))
+    (if (string-empty-p text) (user-error "Nothing was typed") text)))
+
+(defun org-agent-task--progress (call text)
+  "Show TEXT as the progress of CALL, if that is one of ours."
+  (when-let* ((show (cdr (assoc call org-agent-task--calls)))) (funcall show text)))
+
+(defun org-agent-task-start (method arguments progress then failed)
+  "Call METHOD with ARGUMENTS, and return an id for `org-agent-task-cancel'.
+PROGRESS, THEN and FAILED are called only as long as it is not cancelled."
+  (let* ((id (format "task-%d" (setq org-agent-task--count (1+ org-agent-task--count))))
+         (ending (lambda (function)
+                   (lambda (value) (when (org-agent-task--forget id) (funcall function value)))))
+         (send (lambda ()
+                 (org-agent-feed-flush
+                  (lambda ()
+                    (when (assoc id org-agent-task--calls)
+                      (org-agent-link-call method (append (list :call id) arguments)
+                                           (funcall ending then) (funcall ending failed)
+                                           org-agent-task--patience)))))))
+    (push (cons id progress) org-agent-task--calls)
+    (add-hook 'org-agent-progress-functions #'org-agent-task--progress)
+    (if (plist-get arguments :private)
+        (funcall send)
+      (org-agent-consent-then send (funcall ending failed)))
+    id))
+
+(defun org-agent-task--forget (id)
+  "Stop following the call ID, and return non-nil if it was under way."
+  (prog1 (assoc id org-agent-task--calls)
+    (unless (setq org-agent-task--calls (assoc-delete-all id org-agent-task--calls))
+      (remove-hook 'org-agent-progress-functions #'org-agent-task--progress))))
+
+(defun org-agent-task-cancel (id)
+  "Give up the call ID, and return non-nil if it was under way."
+  (when-let* ((call (org-agent-task--forget id)))
+    (org-agent-link-call 'cancel (list :call id) nil #'ignore)
+    call))
+
+;;;###autoload
+(defun org-agent-cancel ()
+  "Give up each question, instruction and new skill that a model is working on."
+  (interactive)
+  (unless org-agent-task--calls (user-error "No model is working on anything that you asked for"))
+  (dolist (id (mapcar #'car org-agent-task--calls))
+    (funcall (cdr (org-agent-task-cancel id)) nil)))
+
+(defun org-agent-task-signal (event then)
+  "Send EVENT to the skills, with its progress as notices.
+Call THEN with the result, and with whether the user has done nothing
+else meanwhile, so that a window may be selected for it."
+  (let ((events num-nonmacro-input-events)
+        (buffer (window-buffer))
+        (place (window-point)))
+    (org-agent-task-start
+     'perceive event
+     (lambda (text)
+       ;; The keys that gave consent do not count as having moved on.
+       (when (and (eq buffer (window-buffer)) (eq place (window-point)))
+         (setq events num-nonmacro-input-events))
+       (org-agent-notice
+        (if text (concat text (substitute-command-keys "… (\\[org-agent-cancel])")) "Cancelled")))
+     (lambda (result)
+       (funcall then result (and (= events num-nonmacro-input-events)
+                                 (not (active-minibuffer-window)))))
+     #'org-agent-notice)))
+
+(provide 'org-agent-task)
+;;; org-agent-task.el ends here

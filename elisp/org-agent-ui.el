@@ -1,0 +1,96 @@
+;;; org-agent-ui.el --- What the agent's buffers and prompts share -*- lexical-binding: t -*-
+
+;;; Commentary:
+
+;; Faces, keymaps that also work under Evil, and choices that keep their order.
+
+;;; Code:
+
+(require 'disp-table)
+(require 'org-agent-core)
+
+(declare-function evil-make-overriding-map "ext:evil-core")
+
+(defface org-agent-heading '((t :inherit font-lock-keyword-face :weight bold))
+  "The face of the headings in org-agent's buffers."
+  :group 'org-agent)
+
+(defface org-agent-key '((t :inherit help-key-binding))
+  "The face of the keys in org-agent's buffers."
+  :group 'org-agent)
+
+;;;; Keys
+
+(defun org-agent-ui-keymap (&rest bindings)
+  "Return a keymap of BINDINGS, which are keys and their commands in turn."
+  (let ((map (make-sparse-keymap)))
+    (while bindings (define-key map (kbd (pop bindings)) (pop bindings)))
+    map))
+
+(defun org-agent-ui-own-keymap (&rest bindings)
+  "Return a keymap of BINDINGS that takes no keys from the parent mode.
+Those of `special-mode' would take h and SPC from Evil."
+  (let ((map (apply #'org-agent-ui-keymap bindings)))
+    (set-keymap-parent map (make-sparse-keymap))
+    map))
+
+(defun org-agent-ui-offer-keys (&rest hints)
+  "Let the buffer's keys work in every state of Evil, and list some at its top.
+HINTS are keys and what they do, in turn."
+  (when (fboundp 'evil-make-overriding-map) (evil-make-overriding-map (current-local-map)))
+  (setq header-line-format
+        (mapconcat (pcase-lambda (`(,key ,what)) (concat (propertize key 'face 'org-agent-key) " " what))
+                   (seq-partition hints 2) "  ")))
+
+;;;; Choices
+
+(defun org-agent-ui-table (labels)
+  "Return a completion table of LABELS in the order given."
+  (lambda (string predicate action)
+    (if (eq action 'metadata)
+        '(metadata (category . org-agent-entry)
+                   (display-sort-function . identity) (cycle-sort-function . identity))
+      (complete-with-action action labels string predicate))))
+
+(defun org-agent-ui-choose (prompt choices)
+  "Ask with PROMPT for one of CHOICES, an alist, and return its value.
+They are offered in the order given, and equal labels are told apart."
+  (let ((table (make-hash-table :test #'equal))
+        labels)
+    (pcase-dolist (`(,label . ,value) choices)
+      (let ((unique label) (count 1))
+        (while (gethash unique table)
+          (setq unique (format "%s <%d>" label (setq count (1+ count)))))
+        (puthash unique value table)
+        (push unique labels)))
+    (setq labels (nreverse labels))
+    (gethash (completing-read prompt (org-agent-ui-table labels) nil t nil nil (car labels))
+             table)))
+
+(defun org-agent-ui--list-choices ()
+  "List the choices, if nothing else will before the user presses TAB."
+  (when (and (eq completing-read-function #'completing-read-default)
+             (not (bound-and-true-p vertico-mode))
+             (not (bound-and-true-p icomplete-mode)))
+    (minibuffer-completion-help)))
+
+(defmacro org-agent-ui-listing (&rest body)
+  "Run BODY, whose prompt is to show its choices at once, one to a line."
+  (declare (indent 0) (debug t))
+  `(let ((completions-format 'one-column))
+     (minibuffer-with-setup-hook #'org-agent-ui--list-choices ,@body)))
+
+;;;; Text
+
+(defun org-agent-ui-hide-escapes ()
+  "Give the zero width space no width in this buffer, as a terminal would not."
+  (setq buffer-display-table (copy-sequence (or buffer-display-table (make-display-table))))
+  (aset buffer-display-table ?\u200b []))
+
+(defun org-agent-ui-reveal (what &rest arguments)
+  "Unfold WHAT at point, the `entry', `subtree' or `context', with ARGUMENTS."
+  (let ((newer (intern (format "org-fold-show-%s" what))))
+    (apply (if (fboundp newer) newer (intern (format "org-show-%s" what))) arguments)))
+
+(provide 'org-agent-ui)
+;;; org-agent-ui.el ends here
