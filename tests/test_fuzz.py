@@ -49,9 +49,10 @@ CLOCK: [2031-03-01 Sat 10:00]--[2031-03-01 Sat 24:00] => 14:00
 #+begin_src sh
 ,* quoted
 #+end_src
-** COMMENT Child :crypt:
+** COMMENT Child
 * DONE B
 CLOSED: [2031-03-01 Sat 10:00]
+* Locked :crypt:
 """
 
 SKILL = """\
@@ -168,6 +169,13 @@ def test_garbled_input_is_read_or_refused(parser):
         parser(garbled(rng, rng.choice(SEEDS[parser])))
 
 
+def test_the_plans_that_are_garbled_get_through_the_gate_as_they_are():
+    for text in PLANS:
+        now = datetime(2031, 3, 5, 9)
+        decision = decide(read_plan(text), Author("you"), snapshot(OUTLINE), lambda _: [], now)
+        assert decision.verdict == "ask", decision.reasons
+
+
 @pytest.fixture
 def hang_is_failure():
     """Each input below takes milliseconds in linear time, and minutes or for ever otherwise."""
@@ -189,6 +197,11 @@ def test_a_table_row_with_no_closing_bar_is_read(hang_is_failure):
 )
 def test_a_skill_with_a_long_run_of_blanks_is_read(hang_is_failure, start, unit):
     assert not read_skill("calls", f"{start}{unit * 150_000}x\n", "calls.org").handlers
+
+
+def test_a_skill_of_blocks_that_never_end_is_refused(hang_is_failure):
+    with pytest.raises(SkillError, match=r"calls\.org:2: this block has no #"):
+        read_skill("calls", "* A\n" + "#+begin_src\n" * 16_000, "calls.org")
 
 
 def test_a_number_of_thousands_of_digits_is_no_plan():

@@ -20,7 +20,9 @@ POWERS = ("allow", "soul")
 _BLOCK = re.compile(
     r"^(?:[ \t]*#\+name:[ \t]*+(?P<name>.*[^ \t\n])?[ \t]*+\n)?"
     r"[ \t]*#\+begin_(?P<kind>src|example)\b[ \t]*+(?P<language>\S*+)(?P<arguments>.*+)\n"
-    r"(?:(?P<code>(?s:.*?))^[ \t]*#\+end_(?P=kind)[ \t]*$)?",
+    # A block with no end takes all up to the next heading, so that no line is searched twice.
+    r"(?P<code>(?:(?!\*+ |[ \t]*+#\+end_(?P=kind)[ \t]*+$).*+\n)*+)"
+    r"(?P<end>[ \t]*+#\+end_(?P=kind)[ \t]*+$)?",
     re.IGNORECASE | re.MULTILINE,
 )
 _KEYWORD = re.compile(r"[ \t]*#\+(depends_on|setting):[ \t]*+(.*[^ \t]|)[ \t]*+", re.IGNORECASE)
@@ -181,7 +183,7 @@ def _blocks(entry: Entry, filename: str) -> Iterator[Block]:
     text = entry.text
     for found in _BLOCK.finditer(text):
         line = max(entry.line, 1) + text.count("\n", 0, found.start("kind"))
-        if found["code"] is None:
+        if not found["end"]:
             message = f"this block has no #+end_{found['kind']} before the next heading"
             raise SkillError(filename, line, message)
         if found["kind"].lower() == "src":
