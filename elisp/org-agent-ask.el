@@ -52,11 +52,15 @@
   (when positions
     (concat "\n" title "\n"
             (mapconcat (lambda (position)
-                         (format "- %s  %s\n" (org-agent-ask--link position)
+                         (format "- %s  %s\n%s" (org-agent-ask--link position)
                                  (org-agent-ask--inert
                                   (org-agent-position-label
                                    (list :file (plist-get position :file)
-                                         :olp (butlast (plist-get position :olp)))))))
+                                         :olp (butlast (plist-get position :olp)))))
+                                 (if-let* ((excerpt (plist-get position :excerpt)))
+                                     (format "  “%s”\n"
+                                             (org-agent-ask--inert (org-link-display-format excerpt)))
+                                   "")))
                        positions ""))))
 
 (defun org-agent-ask--text (turn)

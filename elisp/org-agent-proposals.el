@@ -19,6 +19,9 @@
 (defvar org-agent-proposals-changed-hook nil
   "Run after this Emacs has changed the waiting proposals.")
 
+(defvar org-agent-proposals--known (make-hash-table :test #'equal)
+  "The proposal for the text of each entry, as the file was last read.")
+
 (defun org-agent-proposals--file ()
   "Return the name of this host's file of proposals."
   (format "home:memory/proposals/%s.org" (org-agent-host)))
@@ -32,29 +35,37 @@
            (string-join (cons (plist-get proposal :why) (plist-get proposal :summary)) "\n"))
           ":PROPOSAL:\n" (org-agent-inert-quote (org-agent-encode proposal)) ":END:\n"))
 
+(defun org-agent-proposals--decode (text)
+  "Return the proposal in TEXT, an entry of the file, or nil."
+  (when (string-match "^:PROPOSAL:\r?\n" text)
+    (ignore-error json-error
+      (org-agent-decode
+       (org-agent-inert-unquote
+        (substring text (match-end 0) (string-search "\n" text (match-end 0))))))))
+
 (defun org-agent-proposals--read ()
   "Return each entry of the file as (PROPOSAL . TEXT).
 PROPOSAL is nil for what cannot be read, which is kept as it is."
   (with-temp-buffer
-    (insert (or (org-agent-home-read (org-agent-proposals--file)) ""))
+    (insert "\n" (or (org-agent-home-read (org-agent-proposals--file)) ""))
     (goto-char (point-min))
     (when (and (re-search-forward "^#\\+ORG_AGENT_FORMAT: \\([0-9]+\\)" 200 t)
                (> (string-to-number (match-string 1)) org-agent-proposals--format))
       (user-error "%s was written by a newer org-agent; please upgrade"
                   (org-agent-path (org-agent-proposals--file))))
-    (let (entries)
-      (while (re-search-forward "^\\* " nil t)
-        (let* ((start (match-beginning 0))
-               (end (if (re-search-forward "^\\* " nil t) (match-beginning 0) (point-max))))
-          (goto-char start)
-          (push (cons (and (re-search-forward "^:PROPOSAL:\r?\n" end t)
-                           (ignore-error json-error
-                             (org-agent-decode
-                              (org-agent-inert-unquote
-                               (buffer-substring (point) (line-end-position))))))
-                      (buffer-substring start end))
+    (let ((known org-agent-proposals--known)
+          entries)
+      (setq org-agent-proposals--known (make-hash-table :test #'equal))
+      (goto-char (point-min))
+      (while (search-forward "\n* " nil t)
+        (let* ((start (1+ (match-beginning 0)))
+               (end (if (search-forward "\n* " nil t) (1+ (match-beginning 0)) (point-max)))
+               (text (buffer-substring start end)))
+          (push (cons (puthash text (or (gethash text known) (org-agent-proposals--decode text))
+                               org-agent-proposals--known)
+                      text)
                 entries)
-          (goto-char end)))
+          (goto-char (1- end))))
       (nreverse entries))))
 
 (defun org-agent-proposals--change (function)

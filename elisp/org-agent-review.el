@@ -8,6 +8,7 @@
 
 ;;; Code:
 
+(require 'cl-lib)
 (require 'diff-mode)
 (require 'org-agent-core)
 (require 'org-agent-feed)
@@ -29,8 +30,11 @@
 (defvar-local org-agent-review--failures nil
   "Why the last attempt to accept failed, as (ID . TEXT).")
 
-(defvar org-agent-review--generation 0
-  "Counts the refreshes, so that an overtaken one stops.")
+(defconst org-agent-review--near 12
+  "How many proposals on each side of point are kept examined.")
+
+(defvar-local org-agent-review--examined nil
+  "(BUSY ID...): the proposals examined since the last change, or on their way.")
 
 (defvar org-agent-review--accepting nil
   "The ids of the proposals that are being applied.")
@@ -117,8 +121,16 @@
       (setq position (next-single-property-change position 'org-agent-proposal)))
     (nreverse starts)))
 
-(defun org-agent-review--draw ()
-  "Draw the proposals.
+(defun org-agent-review--draw-one (proposal start)
+  "Draw PROPOSAL in place of the section at START, and return by how much it grew."
+  (let ((size (buffer-size)))
+    (goto-char start)
+    (delete-region start (next-single-property-change start 'org-agent-proposal nil (point-max)))
+    (org-agent-review--insert-proposal proposal)
+    (- (buffer-size) size)))
+
+(defun org-agent-review--draw (&optional only)
+  "Draw the proposals, or ONLY that one.
 Point stays on its own, or goes to the one that took its place."
   (let* ((inhibit-read-only t)
          (old (org-agent-review--starts))
@@ -127,9 +139,12 @@ Point stays on its own, or goes to the one that took its place."
          (index (or (seq-position old here) 0))
          (window (get-buffer-window nil t))
          (top (and window (window-start window))))
-    (erase-buffer)
-    (mapc #'org-agent-review--insert-proposal org-agent-review--shown)
-    (unless org-agent-review--shown (org-agent-review--insert "Nothing is waiting." 'shadow))
+    (if-let* ((section (and only (member (assoc (plist-get only :id) old) old))))
+        (let ((growth (org-agent-review--draw-one only (cdar section))))
+          (when (and top (cdr section) (>= top (cdadr section))) (cl-incf top growth)))
+      (erase-buffer)
+      (mapc #'org-agent-review--insert-proposal org-agent-review--shown)
+      (unless org-agent-review--shown (org-agent-review--insert "Nothing is waiting." 'shadow)))
     (let* ((new (org-agent-review--starts))
            (same (assoc (car here) new)))
       (goto-char (or (cdr (or same (nth index new) (car (last new)))) (point-min)))
@@ -152,35 +167,40 @@ Point stays on its own, or goes to the one that took its place."
             (mapcar (lambda (old)
                       (if (equal (plist-get old :id) (plist-get examined :id)) examined old))
                     org-agent-review--shown))
-      (org-agent-review--draw))))
+      (org-agent-review--draw examined))))
 
-(defun org-agent-review--examine (proposals generation)
-  "Have each of PROPOSALS examined in turn, while GENERATION is the latest."
-  (when (and proposals (= generation org-agent-review--generation)
-             (eq org-agent-link-state 'ready))
-    (org-agent-request 'examine (list :proposal (car proposals))
+(defun org-agent-review--examine ()
+  "Have the proposals near point examined in turn, so that hundreds may wait."
+  (when-let* ((round org-agent-review--examined)
+              ((and (not (car round)) (eq org-agent-link-state 'ready)))
+              (shown org-agent-review--shown)
+              (here (or (seq-position shown (get-text-property (point) 'org-agent-proposal) #'eq) 0))
+              (proposal (seq-find (lambda (near) (not (member (plist-get near :id) (cdr round))))
+                                  (append (seq-take (nthcdr here shown) org-agent-review--near)
+                                          (last (seq-take shown here) org-agent-review--near))))
+              (buffer (current-buffer)))
+    (setcar round t)
+    (push (plist-get proposal :id) (cdr round))
+    (org-agent-request 'examine (list :proposal (plist-put (copy-sequence proposal) :diff nil))
                        (lambda (examined)
-                         (when (= generation org-agent-review--generation)
-                           (org-agent-review--show examined))
-                         (org-agent-review--examine (cdr proposals) generation)))))
+                         (when (and (buffer-live-p buffer)
+                                    (eq round (buffer-local-value 'org-agent-review--examined buffer)))
+                           (setcar round nil)
+                           (org-agent-review--show examined)
+                           (with-current-buffer buffer (org-agent-review--examine)))))))
 
 (defun org-agent-review--update ()
   "If there is a review buffer, show in it what waits now."
   (when-let* ((buffer (get-buffer org-agent-review--buffer)))
     (with-current-buffer buffer
-      (let ((proposals (org-agent-proposals)))
+      (let* ((name (lambda (proposal) (cons (plist-get proposal :id) (plist-get proposal :key))))
+             (old (mapcar (lambda (shown) (cons (funcall name shown) shown)) org-agent-review--shown)))
         (setq org-agent-review--shown
-              (mapcar (lambda (proposal)
-                        (or (seq-find (lambda (old) (and (equal (plist-get old :id)
-                                                                (plist-get proposal :id))
-                                                         (equal (plist-get old :key)
-                                                                (plist-get proposal :key))))
-                                      org-agent-review--shown)
-                            proposal))
-                      proposals))
+              (mapcar (lambda (proposal) (or (cdr (assoc (funcall name proposal) old)) proposal))
+                      (org-agent-proposals)))
         (org-agent-review--draw)
-        (org-agent-review--examine
-         proposals (setq org-agent-review--generation (1+ org-agent-review--generation)))))))
+        (setq org-agent-review--examined (list nil))
+        (org-agent-review--examine)))))
 
 ;;;; Proposals that the user has dealt with by hand
 
@@ -355,7 +375,7 @@ As in `org-schedule', the prompt starts from the date and time that it has."
     (setq org-agent-review--folded (if (member id org-agent-review--folded)
                                        (delete id org-agent-review--folded)
                                      (cons id org-agent-review--folded))))
-  (org-agent-review--draw))
+  (org-agent-review--draw (org-agent-review--at-point)))
 
 (defun org-agent-review-next ()
   "Go to the next proposal."
@@ -395,6 +415,7 @@ As in `org-schedule', the prompt starts from the date and time that it has."
 
 \\{org-agent-review-mode-map}"
   :interactive nil
+  (add-hook 'post-command-hook #'org-agent-review--examine nil t)
   (setq-local revert-buffer-function #'org-agent-review-refresh
               word-wrap t)
   (org-agent-ui-offer-keys "a" "accept" "A" "all" "r" "reject" "1-5 w" "place"

@@ -82,6 +82,25 @@
       (mode-press "t a"))
     (story-matches "SCHEDULED: <[-0-9]+ Thu 21:00 \\+1w>" (mode-disk "projects.org"))))
 
+(ert-deftest story-of-many-proposals-those-near-point-are-examined ()
+  (mode-with-tree nil
+    (mode-start)
+    (mode-capture "Order brake pads")
+    (mode-settle)
+    (let ((proposal (car (org-agent-proposals)))
+          (diffs (lambda () (mapcar (lambda (shown) (and (plist-get shown :diff) t))
+                                    org-agent-review--shown))))
+      (dotimes (number 39)
+        (org-agent-proposals-add (append (list :id (format "p%d" number) :key number) proposal)))
+      (org-agent-review)
+      (mode-press "g")
+      (should (equal (funcall diffs) (append (make-list 12 t) (make-list 28 nil))))
+      (mode-press "M-> p")
+      (should (equal (funcall diffs)
+                     (append (make-list 12 t) (make-list 15 nil) (make-list 13 t))))
+      (should (equal (plist-get (org-agent-review--at-point) :id) "p38"))
+      (should (= 25 (how-many "^\\+\\*\\* TODO Order brake pads" (point-min) (point-max)))))))
+
 (ert-deftest story-accept-all-and-reject ()
   (mode-with-tree nil
     (mode-start)

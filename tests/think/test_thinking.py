@@ -214,3 +214,13 @@ def test_the_soul_gives_preferences_always_and_lessons_where_they_fit(tmp_path, 
         assert "- Write in British English" in sent.system
         assert data(sent)["lessons_from_the_past"] == ["Beans go in after the frost"]
         assert "Shout" not in sent.prompt and "Quince" not in sent.prompt
+
+
+def test_with_no_model_the_line_that_has_the_words_is_shown(tmp_path):
+    house = "* House\nWhere is it all?\n  The stopcocks are behind the boiler.\n* Stopcock spares\n"
+    with running(tmp_path / "org", {"house.org": house}) as agent:
+        best = question(agent, "Where is the stopcock?")["best"]
+    assert {each["title"]: each["excerpt"] for each in best if each["line"]} == {
+        "House": "The stopcocks are behind the boiler.",
+        "Stopcock spares": None,
+    }

@@ -6,6 +6,7 @@ follow-up only to a local provider.
 
 import json
 from collections.abc import Mapping, Sequence
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 from org_agent.chain import Chain
@@ -83,7 +84,18 @@ def ask(
         "question": question,
         "text": text,
         "sources": [position(entry) for entry in entries([*parts, *(said.get("sources") or ())])],
-        "best": [position(entry) for entry in best],
+        "best": [position(entry) | {"excerpt": _excerpt(entry, question)} for entry in best],
         "failed": None if text else "Cancelled." if chain.cancelled.is_set() else str(failed),
         "private": private or (bool(text) and local),
     }
+
+
+def _excerpt(entry: Entry, question: str) -> str | None:
+    """The line of the body that has most of the question's words, which may be the answer."""
+    from org_agent.store.rank.terms import LIGHT, terms  # numpy, which few commands need
+
+    wanted = {term for term in terms(question) if term >= LIGHT}
+    lines = [] if entry.encrypted else entry.body[:MOST_CHARACTERS].split("\n")
+    fitting = {line.strip(): len(wanted.intersection(terms(line))) for line in lines}
+    best = max(fitting, key=fitting.__getitem__, default="")
+    return shorten(best, 240, placeholder="…") if fitting.get(best) else None
