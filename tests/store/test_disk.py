@@ -166,7 +166,7 @@ def test_setup_files_and_the_targets_of_links_are_followed(watched, tmp_path):
 def test_index_prints_a_summary_or_each_heading(tmp_path, capsys):
     def run(as_json):
         store = Store(OrgSettings(directory=str(tmp_path)))
-        assert index.run(store, DiskFeeder(store), as_json=as_json) == 0
+        index._index(store, DiskFeeder(store), as_json=as_json)
         return capsys.readouterr()
 
     text = "* A :x:\n** DONE [#B] Bé\nCLOSED: [2027-03-05]\n:PROPERTIES:\n:k: v\n:END:\n"
