@@ -102,6 +102,9 @@ def role_of(phrase: Phrase, prose: Prose) -> Role | None:
         return None
     if _has(_DETERMINER, before) and not re.match("to|in |every|each|this|over|within", words):
         return None
+    # "Keep 7 daily" counts daily things.
+    if re.fullmatch(r"\w+ly", words) and _has(r"(?<!\S)\d+ $", before):
+        return None
     # Programs stamp a post "at Jan 8, 17:04"; people write "on".
     if before.split()[-1:] == ["at"] and re.match(rf"{MONTH} \d", words):
         return None

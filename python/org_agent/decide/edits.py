@@ -11,6 +11,7 @@ from org_agent.decide.anchors import COOKIE
 from org_agent.decide.draft import Draft, Node, end_line
 from org_agent.decide.verdicts import Denied
 from org_agent.spelling import did_you_mean
+from org_agent.store.details import checkboxes
 
 Fields = dict[str, Any]
 
@@ -20,9 +21,6 @@ _SPECIAL = re.compile(
     "|TAGS|TIMESTAMP(_IA)?|TODO"
 )
 _RUNNING = re.compile("ARCHIVE|BLOCKER|TRIGGER|CRYPTKEY|HEADER-ARGS.*|EXPORT_.*")
-_CHECKBOX = re.compile(
-    r"^(?:[ \t]*(?:[-+]|\w+[.)])|[ \t]+\*)[ \t]+(?:\[@\w+\][ \t]*)?\[([ X-])\][ \t]+(.*)", re.M
-)
 _ON_FILES = (plans.Insert, plans.CreateFile, plans.Append, plans.ReplaceText, plans.SetProperty)
 
 
@@ -244,12 +242,13 @@ def _replace_text(edit: plans.ReplaceText, node: Node) -> Fields:
 
 
 def _set_checkbox(edit: plans.SetCheckbox, node: Node) -> Fields:
-    items, wanted = list(_CHECKBOX.finditer(node.body)), edit.item.strip()
-    found = [item for item in items if COOKIE.sub("", item[2]).strip() == wanted]
-    found = found or [item for item in items if wanted and wanted in item[2]]
+    items, wanted = checkboxes(node.body), edit.item.strip()
+    found = [item for item in items if COOKIE.sub("", item.text).strip() == wanted]
+    found = found or [item for item in items if wanted and wanted in item.text]
     if len(found) != 1:
         count = "more than one checkbox" if found else "no checkbox"
         raise Denied(f'"{node.title}" has {count} "{edit.item}"')
-    start, end = found[0].span(1)
-    node.body = node.body[:start] + ("X" if edit.checked else " ") + node.body[end:]
-    return {"line": found[0][0], "checked": edit.checked}
+    line, state = found[0].line, found[0].state
+    ticked = line.replace(f"[{state}]", "[X]" if edit.checked else "[ ]", 1)
+    node.body = "\n".join(ticked if each == line else each for each in node.body.split("\n"))
+    return {"line": line, "checked": edit.checked}
