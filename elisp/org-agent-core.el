@@ -45,7 +45,7 @@ A pattern is relative to `org-directory', or absolute."
 (defcustom org-agent-skill-settings nil
   "Values that replace the #+SETTING: lines of skills, as (SKILL NAME VALUE).
 For example (policy file_alone t), or (filing inboxes (\"inbox\" \"in\")).
-They outrank the settings ORG_AGENT_SKILL_NAME of the environment."
+They outrank the settings ORG_AGENT_SKILL__NAME of the environment."
   :type '(repeat (list (symbol :tag "Skill") (symbol :tag "Setting") (sexp :tag "Value"))))
 
 ;;;; The parts of the mode

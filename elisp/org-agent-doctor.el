@@ -39,7 +39,7 @@
                     (and root (org-agent-home-read-file (concat root "skills/filing.org")))
                     "")))
     (split-string (downcase (cond (own (format "%s" (nth 2 own)))
-                                  ((org-agent-env-setting "ORG_AGENT_FILING_INBOXES"))
+                                  ((org-agent-env-setting "ORG_AGENT_FILING__INBOXES"))
                                   ((string-match "^#\\+SETTING: inboxes \\(.*\\)" skill)
                                    (match-string 1 skill))
                                   (t "")))

@@ -57,7 +57,7 @@ FAILED with a sentence."
                 (funcall failed (string-join (plist-get result :reasons) "; ")))
                (place (org-agent-request
                        'perceive (list :kind "chosen" :private private
-                                       :fields (list :text memo :place place))
+                                       :fields (list :memo memo :place place))
                        finish finish))
                (t (funcall finish nil)))))
      failed 300)))

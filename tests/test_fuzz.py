@@ -236,3 +236,11 @@ def test_a_setting_nested_too_deeply_for_json_is_text():
 def test_a_name_that_could_be_mistaken_for_another_is_refused(name, text):
     with pytest.raises(SkillError, match=":1: "):
         read_skill(name, text, "a.org")
+
+
+def test_a_table_row_with_a_form_feed_is_read(hang_is_failure):
+    assert snapshot(f"| {'x' * 200}\fy |\n").documents["a.org"].root.tables
+
+
+def test_priorities_in_the_wrong_order_deny():
+    plan(PLANS[5], OUTLINE.replace("A D B", "D A B"))

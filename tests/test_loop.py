@@ -106,7 +106,7 @@ def test_a_denial_is_journalled_and_becomes_a_signal(tmp_path, no_skills):
 
 
 def test_edits_made_unasked_are_capped_by_the_hour(tmp_path, monkeypatch):
-    monkeypatch.setenv("ORG_AGENT_LIMITS_PER_HOUR", "2")
+    monkeypatch.setenv("ORG_AGENT_LIMITS__PER_HOUR", "2")
     new = {"op": "insert", "target": {"file": "p.org"}, "title": "New"}
     with running(tmp_path / "org", {"p.org": PROJECTS}) as agent:
         statuses = [agent.apply(new, approved=yes).status for yes in (True, False, False, False)]

@@ -75,7 +75,7 @@ def handle(sent, title):
 
 
 def test_the_day_is_fitted_and_a_dismissed_move_gives_its_place(tmp_path, monkeypatch):
-    monkeypatch.setenv("ORG_AGENT_PLAN_DAY_MOVES", "1")
+    monkeypatch.setenv("ORG_AGENT_PLAN_DAY__MOVES", "1")
     with living(tmp_path, gtd.tree()) as agent:
         before = read_tree(agent.directory)
         first = Run(agent, "plan-day")
@@ -100,7 +100,7 @@ def test_the_day_is_fitted_and_a_dismissed_move_gives_its_place(tmp_path, monkey
 
 
 def test_a_lunch_break_stays_free(tmp_path, monkeypatch):
-    monkeypatch.setenv("ORG_AGENT_WORKDAY_HOURS", "11:00-12:00 13:00-15:00")
+    monkeypatch.setenv("ORG_AGENT_WORKDAY__HOURS", "11:00-12:00 13:00-15:00")
     files = {"a.org": entry("* TODO Write", f"SCHEDULED: {day(0)}", Effort="2.5h")}
     with living(tmp_path, files) as agent:
         assert Run(agent, "plan-day").lines["Today"] == [
@@ -208,7 +208,7 @@ def test_the_users_own_idea_of_stuck_decides(tmp_path):
 
 
 def test_the_gardeners_fixes_leave_nothing_to_find(tmp_path, monkeypatch):
-    monkeypatch.setenv("ORG_AGENT_FINDINGS_FIXES", "5")
+    monkeypatch.setenv("ORG_AGENT_FINDINGS__FIXES", "5")
     links = "[[file:work.org::*Car][the car]] [[id:old][Standup]] file:home.org::*Admin"
     files = gtd.tree() | {"journal.org": f"* A\n{links}\n".replace("] ", "]\n* B\n")}
     with living(tmp_path, files) as agent:
@@ -269,7 +269,7 @@ def test_the_scribe_reads_what_is_new_once_and_keeps_secrets_apart(tmp_path):
 
 
 def test_the_scribe_finds_each_kind_of_journal_and_leaves_the_rest_for_later(tmp_path, monkeypatch):
-    monkeypatch.setenv("ORG_AGENT_SCRIBE_ENTRIES", "4")
+    monkeypatch.setenv("ORG_AGENT_SCRIBE__ENTRIES", "4")
     files = {
         "inbox.org": "* TODO Known already\n",
         "daily/2031-03-04.org": "#+title: 2031-03-04\n- [ ] Roam\n- [ ] Known already\n",

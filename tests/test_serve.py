@@ -89,7 +89,7 @@ def test_silence_ends_a_connection_before_the_token_and_after(dial, monkeypatch)
     assert dial().readall().count(b"\n") == 1
 
 
-@pytest.mark.parametrize("head", [b"ffffff", b"-00001", b"GET / "])
+@pytest.mark.parametrize("head", [b"ffffff", b"-00001", b"GET / ", frame(b"a " * 33_000)], ids=len)
 def test_a_bad_length_ends_the_connection(dial, head):
     stream = dial(TOKEN)
     stream.write(head)

@@ -20,7 +20,7 @@ from pydantic import (
     model_validator,
 )
 
-from org_agent.spelling import did_you_mean
+from org_agent.phrasing import did_you_mean
 
 MOST_EDITS = 2_000
 MOST_CHARACTERS = 500_000

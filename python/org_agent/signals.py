@@ -43,7 +43,7 @@ KINDS: Mapping[str, Kind] = {
     "clock-in": Kind("The user clocked in."),
     "clock-out": Kind("The user clocked out.", ("minutes",)),
     "agenda": Kind("The user opened the agenda."),
-    "chosen": Kind("The user chose a place for an entry.", ("text", "place", "offered", "sure")),
+    "chosen": Kind("The user chose a place for an entry.", ("memo", "place")),
     "accepted": Kind("The user accepted a proposal.", (*_OUTCOME, "place")),
     "rejected": Kind("The user rejected a proposal.", (*_OUTCOME, "place", "reason")),
     "undone": Kind("The user took a plan back.", (*_OUTCOME, "place")),

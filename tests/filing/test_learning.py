@@ -38,7 +38,7 @@ def proposed(agent, title="Order brake pads"):
 
 def choose(agent, title, place):
     memo = agent.send("suggest", title).answers[0]["memo"]
-    assert not agent.send("chosen", text=memo, place=agent.entry(place)).failures
+    assert not agent.send("chosen", memo=memo, place=agent.entry(place)).failures
     return memo
 
 
@@ -84,7 +84,7 @@ def test_filing_alone_is_offered_once_when_the_record_has_earned_it(
     tmp_path, confident, monkeypatch
 ):
     for name, value in (("LEAST", "3"), ("RECORD", "4"), ("EARNED", "0.75")):
-        monkeypatch.setenv(f"ORG_AGENT_LEARNING_{name}", value)
+        monkeypatch.setenv(f"ORG_AGENT_LEARNING__{name}", value)
     titles = ["Sow the peas", *(f"Buy brake {x}" for x in ("pads", "levers", "discs", "hoses"))]
     files = {"inbox.org": "".join(f"* {title}\n" for title in titles), "projects.org": PROJECTS}
     with running(tmp_path / "org", files) as agent:

@@ -106,8 +106,8 @@ def test_a_prompt_is_only_text(start):
 
 def test_emacs_outranks_the_environment_which_outranks_the_default(start, monkeypatch):
     top = "#+SETTING: a 1\n#+SETTING: b 1\n#+SETTING: on true\n#+SETTING: names []\n"
-    monkeypatch.setenv("ORG_AGENT_MINE_B", "2")
-    monkeypatch.setenv("ORG_AGENT_MINE_ON", "yes")
+    monkeypatch.setenv("ORG_AGENT_MINE__B", "2")
+    monkeypatch.setenv("ORG_AGENT_MINE__ON", "yes")
     chosen = (("mine", "on", "[null]"), ("mine", "names", '[["x"]]'), ("mine", "nmes", "[1]"))
     files = INBOX | {MINE: skill("answer(settings)", top=top)}
     agent = start("", files, settings={"skill_settings": chosen})

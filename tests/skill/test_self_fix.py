@@ -47,7 +47,7 @@ def waiting(chain):
 def test_a_skill_that_adds_one_to_two_is_patched_and_handles_the_capture(
     start, server, monkeypatch
 ):
-    monkeypatch.setenv("ORG_AGENT_POLICY_REPAIR_ALONE", "true")
+    monkeypatch.setenv("ORG_AGENT_POLICY__REPAIR_ALONE", "true")
     server.queue(patch("total = 1 + word"), patch())
     agent = start(SHIPPED, INBOX | {FILE: COUNT})
     chain = agent.send("capture", "two")
@@ -158,7 +158,7 @@ def test_a_shipped_skill_is_repaired_as_a_copy(start, server, tmp_path):
 
 
 def test_a_rule_or_a_patch_that_does_nothing_asks_whatever_the_setting(start, server, monkeypatch):
-    monkeypatch.setenv("ORG_AGENT_POLICY_REPAIR_ALONE", "true")
+    monkeypatch.setenv("ORG_AGENT_POLICY__REPAIR_ALONE", "true")
     server.queue(patch(f"if word == 'two':\n    return\n{LINE}"))
     agent = start(SHIPPED, INBOX | {FILE: COUNT})
     assert "does nothing on the event" in waiting(agent.send("capture", "two"))["reasons"][-1]

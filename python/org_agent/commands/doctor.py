@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 from org_agent import __version__
 from org_agent.editor import EditorError
-from org_agent.spelling import counted
+from org_agent.phrasing import counted
 
 if TYPE_CHECKING:
     from org_agent.config import Config

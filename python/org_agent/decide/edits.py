@@ -10,7 +10,7 @@ from org_agent.decide import inert, timestamps
 from org_agent.decide.anchors import COOKIE
 from org_agent.decide.draft import Draft, Node, end_line
 from org_agent.decide.verdicts import Denied
-from org_agent.spelling import did_you_mean
+from org_agent.phrasing import did_you_mean
 from org_agent.store.details import checkboxes
 
 Fields = dict[str, Any]
@@ -45,7 +45,8 @@ def perform(edit: plans.Edit, node: Node, draft: Draft, today: date) -> Fields:
         case plans.SetPriority():
             valid = draft.document(node).priorities
             if edit.priority is not None and edit.priority not in valid:
-                raise Denied(f'the priority "{edit.priority}" is not {valid[0]} to {valid[-1]}')
+                span = f"{valid[0]} to {valid[-1]}" if valid else "within the file's #+PRIORITIES"
+                raise Denied(f'the priority "{edit.priority}" is not {span}')
             if re.search(r"\[#\w+\]", node.title):
                 raise Denied(f'Org would change the cookie inside the title "{node.title}"')
             node.priority = edit.priority

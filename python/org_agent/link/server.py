@@ -21,6 +21,8 @@ MOST_CALLS = 1000
 SECONDS = 120
 
 _LENGTH = re.compile(rb"[0-9a-fA-F]{6}")
+# sexpdata takes seconds for each megabyte of atoms, so a long frame must be one string.
+_ONE_STRING = re.compile(rb'(?s)[^"\\;]{0,200}"(?:[^"\\]++|\\.)*+"[)\s]{0,9}')
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +56,8 @@ class Peer(EPCHandler):  # type: ignore[misc]
                     raise OSError(f"a frame does not begin with a length up to {MOST_BYTES_IN}")
                 if len(frame := self.rfile.read(length)) < length:
                     raise OSError("a frame was cut short")
+                if length > 2**16 and not _ONE_STRING.fullmatch(frame):
+                    raise OSError("a long frame is not one string")
                 if not self._calls.acquire(blocking=False):
                     raise OSError(f"more than {MOST_CALLS} calls are open")
                 threading.Thread(target=self._take, args=(frame,), daemon=True).start()

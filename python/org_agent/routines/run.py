@@ -10,12 +10,12 @@ from org_agent.chain import Chain
 from org_agent.decide import Author, anchors
 from org_agent.loop import Kernel
 from org_agent.perceive import perceive
+from org_agent.phrasing import did_you_mean
 from org_agent.plans import ROUTINE, read_plan
 from org_agent.routines import appointments, links
 from org_agent.routines.report import Report
 from org_agent.routines.routine import HOST, LAST_RUN, REPORT, Routine
 from org_agent.signals import Signal, new_id
-from org_agent.spelling import did_you_mean
 from org_agent.store import Entry, Snapshot
 from org_agent.think.run import reach
 

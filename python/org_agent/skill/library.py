@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
+from org_agent.phrasing import did_you_mean
 from org_agent.providers.connectors import Connector
 from org_agent.skill.approvals import (
     REPLACE_RULE,
@@ -22,7 +23,6 @@ from org_agent.skill.approvals import (
 )
 from org_agent.skill.loaded import Loaded, link
 from org_agent.skill.source import Handler, Skill, SkillError, read_skill
-from org_agent.spelling import did_you_mean
 from org_agent.store import Store
 
 FOLDER = "home:skills/"

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from org_agent.phrasing import did_you_mean
 from org_agent.signals import KINDS
 from org_agent.skill.sandbox import Program
 from org_agent.skill.source import Block, Handler, Skill, SkillError, setting_value
-from org_agent.spelling import did_you_mean
 
 # The one signal of the kernel's that a skill may send too.
 SHARED_KINDS = ("capture",)
@@ -42,7 +42,7 @@ class Loaded:
         return Program([*self.shared, *handler.blocks])
 
     def settings(self, env: Mapping[str, str]) -> dict[str, Any]:
-        """The defaults, under ORG_AGENT_SKILL_NAME, under org-agent-skill-settings."""
+        """The defaults, under ORG_AGENT_SKILL__NAME, under org-agent-skill-settings."""
         values = {}
         for key, (owner, default) in self.defaults.items():
             given = env.get(variable(owner, key))
@@ -54,7 +54,7 @@ class Loaded:
 
 
 def variable(skill: str, setting: str) -> str:
-    return re.sub(r"\W", "_", f"ORG_AGENT_{skill}_{setting}").upper()
+    return re.sub(r"\W", "_", f"ORG_AGENT_{skill}__{setting}").upper()
 
 
 def _as_text(default: Any, value: Any) -> str:

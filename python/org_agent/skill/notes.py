@@ -4,8 +4,9 @@ Each is memory/notes/NAME.org. A note with a key replaces the earlier one with t
 """
 
 import re
+import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -27,6 +28,7 @@ FORMAT = 1
 LESSONS = "filing-lessons"
 REJECTED = "rejected-plans"
 
+MOST_NOTES = 2_000
 _MOST_LESSONS = 500
 # Where each lesson's place is, which holds for as long as its document does.
 _lines: WeakKeyDictionary[Document, dict[str, int | None]] = WeakKeyDictionary()
@@ -84,11 +86,13 @@ def write(
     forgotten: Iterable[str] = (),
 ) -> None:
     """Have Emacs change the notebook, and wait until the store has it."""
-    latest = {note.key or number: note for number, note in enumerate(added)}
+    keyed = (replace(note, key=note.key or secrets.token_hex(8)) for note in added)
+    latest = {note.key: note for note in keyed}
+    oldest = (note.properties.get("KEY") for note in read(snapshot, notebook)[:-MOST_NOTES])
     change = {
         "file": file(notebook),
         "header": f"#+TITLE: Notes: {_line(notebook)}\n#+ORG_AGENT_FORMAT: {FORMAT}\n\n",
-        "forget": [*forgotten, *(note.key for note in added if note.key)],
+        "forget": [*forgotten, *filter(None, oldest), *(note.key for note in added if note.key)],
         "text": "".join(note.text(snapshot, now) for note in latest.values()),
     }
     editor.call("remember", change)

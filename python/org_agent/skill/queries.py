@@ -148,6 +148,7 @@ class OrgView(Exposed):
         limit: int = 5,
         origin: EntryView | None = None,
         clocked: EntryView | None = None,
+        inboxes: list[str] | None = None,
     ) -> Any:
         clues = self._clues(subject, origin, clocked)
         keywords = {e.todo for e in clues.entry.subtree() if e.todo} if clues.entry else set()
@@ -158,6 +159,7 @@ class OrgView(Exposed):
         ranking = self._services.ranker.rank(
             clues,
             limit=limit,
+            inboxes=inboxes,
             eligible=keeps_keywords,
             visible=self._sight.shows,
             lessons=notes.lessons(self._snapshot, self._sight.shows),

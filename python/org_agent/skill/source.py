@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from org_agent.phrasing import did_you_mean
 from org_agent.plans import EDITS, ROUTINE, USER
 from org_agent.providers.connectors import Connector
 from org_agent.providers.request import Tier
 from org_agent.skill.notes import LESSONS, REJECTED
-from org_agent.spelling import did_you_mean
 from org_agent.store import Entry, MatchError, OrgSettings, Snapshot
 
 MOST_CHARACTERS = 200_000

@@ -181,7 +181,7 @@ def tables(body: str) -> tuple[Table, ...]:
     from orgparse.extra import to_rich_text
 
     # orgparse takes exponential time over a row that lacks its closing bar.
-    lines = (line.strip() for line in elements(body).split("\n"))
+    lines = (" ".join(line.splitlines()).strip() for line in elements(body).split("\n"))
     closed = (x.replace("||", "| |") + "|" * (x[-1] != "|") if x[:1] == "|" else "." for x in lines)
     parts = to_rich_text("\n".join(closed)) if "|" in body else ()
     return tuple(tuple(map(tuple, part.rows)) for part in parts if isinstance(part, Parsed))

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from org_agent.chain import Chain
+from org_agent.phrasing import did_you_mean
 from org_agent.providers.cascade import Cascade
 from org_agent.providers.request import NoAnswer, Request
 from org_agent.skill.sandbox import Exposed
 from org_agent.skill.sight import EntryView, entry_of
 from org_agent.skill.source import Handler, Prompt
-from org_agent.spelling import did_you_mean
 from org_agent.think.context import Context, Shown
 from org_agent.think.question import Question, compose
 from org_agent.think.shapes import Misshapen, Shape

@@ -172,10 +172,12 @@ class Org:
         limit: int = 5,
         origin: Entry | None = None,
         clocked: Entry | None = None,
+        inboxes: list[str] | None = None,
     ) -> dict[str, Any]:
         """Where something could be filed: "places", and whether the first is "confident".
 
         Each place has its "entry", a "score" and the "neighbour" there that explains it.
+        `inboxes` names the files and headings, beside the notes file, whose entries are unfiled.
         """
 
     def duplicates(self, subject: Entry | str) -> list[Entry]:
