@@ -134,7 +134,7 @@ def test_processes_that_share_a_cache_each_find_their_own_text(tmp_path):
         import sys, pathlib
         from org_agent.store import OrgSettings, Store
         store = Store(OrgSettings(directory="/org"), pathlib.Path(sys.argv[1]))
-        for count in range(1, 30):
+        for count in range(1, 200):
             store.put("a.org", "* other\\n" * count + f"* {sys.argv[2]}\\n")
             assert [entry.line for entry, _ in store.search(sys.argv[2])] == [count + 1]
     """

@@ -74,21 +74,30 @@ class WordIndex:
         if not exact or limit <= 0:
             return []
 
-        def run(db: sqlite3.Connection, snapshot: Snapshot) -> list[tuple[Entry, float]]:
-            self._follow(db, snapshot, complete=False)
+        def find(db: sqlite3.Connection, snapshot: Snapshot) -> list[tuple[Entry, float]]:
             found: dict[Entry, float] = {}
             # Scores lie between 0 and 1; only an entry with every word gets more than a half.
             tiers = {" OR ".join(partial): 0.0, " ".join(exact): 0.5}
-            with _transaction(db, "DEFERRED"):
-                for expression, floor in [*reversed(tiers.items()), (" ".join(exact) + "*", 0.0)]:
-                    if not expression or (found and expression.endswith("*")):
-                        continue
-                    for entry, rank in _hits(db, snapshot, expression):
-                        if entry not in found and (visible is None or visible(entry)):
-                            found[entry] = floor + 0.5 * rank / (rank + 10)
-                        if len(found) == limit:
-                            return list(found.items())
+            for expression, floor in [*reversed(tiers.items()), (" ".join(exact) + "*", 0.0)]:
+                if not expression or (found and expression.endswith("*")):
+                    continue
+                for entry, rank in _hits(db, snapshot, expression):
+                    if entry not in found and (visible is None or visible(entry)):
+                        found[entry] = floor + 0.5 * rank / (rank + 10)
+                    if len(found) == limit:
+                        return list(found.items())
             return list(found.items())
+
+        def run(db: sqlite3.Connection, snapshot: Snapshot) -> list[tuple[Entry, float]]:
+            self._follow(db, snapshot, complete=False)
+            with _transaction(db, "DEFERRED"):
+                db.execute("SELECT 1 FROM files LIMIT 1").fetchall()  # This takes the read lock.
+                if self._in_step and self._in_step[1] == _pragma(db, "data_version"):
+                    return find(db, snapshot)
+            # Another process has written in between, so keep it out until the search is over.
+            with _transaction(db):
+                self._follow(db, snapshot, complete=False)
+                return find(db, snapshot)
 
         return self._mending(current, run)
 
@@ -168,6 +177,10 @@ class WordIndex:
 
 @contextmanager
 def _transaction(db: sqlite3.Connection, kind: str = "IMMEDIATE") -> Iterator[None]:
+    """One inside another is a part of it."""
+    if db.in_transaction:
+        yield
+        return
     db.execute(f"BEGIN {kind}")
     with db:
         yield
