@@ -43,7 +43,7 @@ This is a temporary Org tree, removed when you leave with C-x C-c.
                                  '("inbox.org" "projects.org" "areas.org" "someday.org"))
         org-refile-targets '((org-agenda-files :maxlevel . 1))
         org-bookmark-names-plist nil
-        org-agent-welcome nil
+        org-agent-show-welcome nil
         org-capture-templates '(("t" "Task" entry (file "inbox.org") "* TODO %?")))
   (when-let* ((kernel (getenv "ORG_AGENT_DEMO_KERNEL")))
     (setq org-agent-kernel-command (list kernel)))

@@ -1,6 +1,7 @@
 """The demo tells its story in real Emacs, and leaves nothing behind."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -37,3 +38,11 @@ def test_without_a_terminal_the_demo_files_the_capture_and_takes_it_back(tmp_pat
     assert (contents(home), contents(emacs.ROOT / "memory")) == before
     assert not (tmp_path / "cache").exists()
     assert not list(scratch.glob("org-agent*"))
+
+
+def test_the_demo_sets_only_options_that_exist():
+    demo = (emacs.ROOT / "scripts" / "demo.el").read_text()
+    lisp = "".join(path.read_text() for path in (emacs.ROOT / "elisp").glob("*.el"))
+    options = set(re.findall(r"(?:^ +|\(setq )(org-agent-(?!demo)[\w-]+) ", demo, re.MULTILINE))
+    assert "org-agent-show-welcome" in options
+    assert options <= set(re.findall(r"\(defcustom (\S+)", lisp))
