@@ -9,7 +9,8 @@
 
 (require 'org-agent-apply)
 
-(defconst bench-rounds 30)
+(defconst bench-rounds 20)
+(defconst bench-turns 5)
 
 (defun bench-seconds (function)
   "Return the processor time that FUNCTION takes, garbage collection included."
@@ -86,7 +87,11 @@ Each file has its rounds in a row, so that it pays for its own garbage."
         create-lockfiles nil)
   (princ (format "%s\n" emacs-major-version))
   (dolist (op '("set_todo" "insert" "refile"))
-    (princ (apply #'format "%s %f %f %f %f\n" op
-                  (append (bench-mean "ours.org" op) (bench-mean "bare.org" op))))))
+    ;; The files take turns, so that a busy spell slows them alike.
+    (let ((turns (cl-loop repeat bench-turns
+                          collect (append (bench-mean "ours.org" op) (bench-mean "bare.org" op)))))
+      (princ (apply #'format "%s %f %f %f %f\n" op
+                    (apply #'cl-mapcar (lambda (&rest means) (/ (apply #'+ means) bench-turns))
+                           turns))))))
 
 ;;; apply.el ends here

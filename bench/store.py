@@ -16,7 +16,7 @@ import time
 from collections.abc import Callable
 from datetime import date
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from org_agent.store import DiskFeeder, OrgSettings, Store
 
@@ -192,7 +192,9 @@ def measure(one: Path, ten: Path, scratch: Path, *, roam: bool, model: bool) -> 
     (scratch / "large.org").write_text(text, "utf-8")
     parse = process(EMACS, "-Q", "--batch", "--eval", PARSE_BUFFER, scratch / "large.org")[1]
     outline, words = edit(text, scratch)
-    many, few = zip(*((siblings(20000), siblings(2000)) for _ in range(7)), strict=True)
+    # Ten of the small to one of the large, so that a busy spell is as likely to hit either.
+    rounds = [(siblings(20000), mean(siblings(2000) for _ in range(10))) for _ in range(7)]
+    many, few = zip(*rounds, strict=True)
     results += [
         report.faster(
             "patch and outline, 1 MB; org-element-parse-buffer", outline, float(parse), 20

@@ -25,7 +25,7 @@ from org_agent.link.tcp import TcpServer, load_token
 _LONGEST_FOLDER = 70
 _FOREVER = 3600
 # M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD of glibc's mallopt.
-_MALLOC_OPTIONS = {-8: 1, -3: 2**20, -1: 16 * 2**20}
+_MALLOC_OPTIONS = {-8: 1, -3: 2**18, -1: 2**21}
 
 
 def serve(options: Namespace) -> NoReturn:
