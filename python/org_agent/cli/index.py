@@ -9,7 +9,6 @@ from org_agent.cli import DONE
 from org_agent.cli.tree import open_tree
 from org_agent.phrasing import counted
 from org_agent.store import DiskFeeder, Entry, Store
-from org_agent.store.settings import HOME
 
 
 def index(options: Namespace) -> int:
@@ -27,8 +26,8 @@ def _index(store: Store, feeder: DiskFeeder, *, as_json: bool) -> None:
     finally:
         gc.freeze()
         gc.enable()
-    documents = store.snapshot().documents
-    names = [name for name in documents if not name.startswith(HOME)]
+    snapshot = store.snapshot()
+    documents, names = snapshot.documents, snapshot.user_documents.keys()
     if as_json:
         for name in sorted([*names, *feeder.aliases]):
             document = documents.get(feeder.aliases.get(name, name))

@@ -8,6 +8,7 @@ from pathlib import Path
 from org_agent.cli import DONE, FAILED, Refusal
 from org_agent.cli.tree import open_tree
 from org_agent.config import Config, shipped
+from org_agent.phrasing import counted
 from org_agent.skill.approvals import Approvals
 from org_agent.skill.library import FOLDER, Library, Unapproved
 from org_agent.skill.sandbox import Sandbox
@@ -61,4 +62,4 @@ def _verdict(name: str, library: Library, sandbox: Sandbox) -> str:
     if not (skill.handlers or skill.connectors or skill.shared or skill.settings):
         raise SkillError(source.filename, 1, "it is no skill: it has no :ON: heading and no code")
     tests = check_skill(loaded, sandbox)
-    return f"ok, {tests} test{'s' * (tests != 1)}" + (f"; {error.message}" if error else "")
+    return f"ok, {counted(tests, 'test')}" + (f"; {error.message}" if error else "")

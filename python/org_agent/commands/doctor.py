@@ -89,7 +89,7 @@ def _exposed(keys: Path) -> bool:
 
 def _files(kernel: "Kernel") -> Iterator[Finding]:
     snapshot = kernel.store.snapshot()
-    own = [each for name, each in snapshot.documents.items() if not name.startswith("home:")]
+    own = snapshot.user_documents.values()
     entries = sum(len(each.entries) for each in own)
     read = f"{counted(len(own), 'file')} with {counted(entries, 'entry', 'entries')}"
     text = f"{read}, from {snapshot.settings.directory}"

@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from os.path import lexists
 
-from org_agent.skill.selection import user_documents
 from org_agent.skill.sight import Sight
 from org_agent.store import Document, Entry, Snapshot
+from org_agent.store.document import ID_LINE
 from org_agent.store.links import Link
 from org_agent.store.syntax import without_cookies
 
-_MAYBE_ID = re.compile(rb":[Ii][Dd]\+?:[ \t]+(\S+)")
 _MAYBE_LINK = re.compile(rb"\[\[(?!https?:)|id:|file[:+]")
 
 
@@ -38,7 +37,7 @@ class _Ids:
     def __init__(self, documents: Iterable[Document]) -> None:
         self._places: dict[bytes, list[tuple[Document, int]]] = {}
         for document in documents:
-            for found in _MAYBE_ID.finditer(document.data):
+            for found in ID_LINE.finditer(document.data):
                 self._places.setdefault(found[1], []).append((document, found.start()))
 
     def __contains__(self, id: str) -> bool:
@@ -61,14 +60,15 @@ def _first_word(id: str) -> bytes:
 
 
 def shared_ids(sight: Sight) -> Iterator[list[Entry]]:
-    groups = ([*filter(sight.shows, group)] for group in _Ids(user_documents(sight)).repeated())
+    ids = _Ids(sight.snapshot.user_documents.values())
+    groups = ([*filter(sight.shows, group)] for group in ids.repeated())
     return (group for group in groups if len(group) > 1)
 
 
 def broken_links(sight: Sight) -> Iterator[tuple[Entry, Link, str]]:
     """Each with what is missing. A link to what the sight hides is neither broken nor shown."""
     ids = _Ids(sight.snapshot.documents.values())
-    for document in user_documents(sight):
+    for document in sight.snapshot.user_documents.values():
         starts = (found.start() for found in _MAYBE_LINK.finditer(document.data))
         for entry in filter(sight.shows, dict.fromkeys(map(document.at_byte, starts))):
             for link in dict.fromkeys(entry.links):

@@ -33,7 +33,7 @@ class OrgView(Exposed):
 
     @property
     def files(self) -> list[EntryView]:
-        return self._sight.views(d.root for d in selection.user_documents(self._sight))
+        return self._sight.views(d.root for d in self._sight.snapshot.user_documents.values())
 
     @property
     def agenda_files(self) -> list[EntryView]:
@@ -93,7 +93,7 @@ class OrgView(Exposed):
         return len(selection.select(self._sight, query, _names(files), having, lacking))
 
     def grep(self, pattern: str, files: list[EntryView] | None = None) -> list[EntryView]:
-        documents = selection.user_documents(self._sight)
+        documents = iter(self._sight.snapshot.user_documents.values())
         if files is not None:
             documents = iter(dict.fromkeys(entry_of(file).document for file in files))
         return self._sight.views(selection.grep(self._sight, pattern, documents))

@@ -9,16 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from org_agent.skill.sight import Sight
 from org_agent.store import Document, Entry
 from org_agent.store.regexp import RegexpError, emacs_regexp
-from org_agent.store.settings import HOME, StuckProjects
+from org_agent.store.settings import StuckProjects
 from org_agent.store.special import property_reader
 
 MOST_PATTERN = 10_000
 REGEXP_SECONDS = 2.0
-
-
-def user_documents(sight: Sight) -> Iterator[Document]:
-    """Every document but the agent's own."""
-    return (d for name, d in sight.snapshot.documents.items() if not name.startswith(HOME))
 
 
 def select(

@@ -111,9 +111,7 @@ class Sight:
     @cached_property
     def _secret_titles(self) -> set[str]:
         """The start of each, as a clock table cuts titles short."""
-        documents = (
-            d for name, d in self.snapshot.documents.items() if not name.startswith("home:")
-        )
+        documents = self.snapshot.user_documents.values()
         entries = (entry for document in documents for entry in document.root.subtree())
         return {_start(entry.title) for entry in entries if self.is_secret(entry)} - {""}
 

@@ -20,7 +20,7 @@ from .options import Options, mentions_setup
 from .outline import count_headings, read_outline
 from .settings import Dialect, OrgSettings
 
-_ID_LINE = re.compile(rb":[Ii][Dd]\+?:[ \t]+(\S+)")
+ID_LINE = re.compile(rb":[Ii][Dd]\+?:[ \t]+(\S+)")
 _DENOTE_NAME = re.compile(r"(?:^|@@)([0-9]{8}T[0-9]{6})(?:--|__|==|\.)")
 
 
@@ -171,12 +171,12 @@ class Document:
     @cached_property
     def _id_words(self) -> frozenset[str]:
         """The first word of whatever looks like an ID: found without reading the outline."""
-        words = {word.decode() for word in _ID_LINE.findall(self.data)}
+        words = {word.decode() for word in ID_LINE.findall(self.data)}
         return frozenset(words | {self.identifier} if self.identifier else words)
 
     @cached_property
     def _ids(self) -> dict[str, list[Entry]]:
-        holders = (self.at_byte(found.start()) for found in _ID_LINE.finditer(self.data))
+        holders = (self.at_byte(found.start()) for found in ID_LINE.finditer(self.data))
         ids: dict[str, list[Entry]] = {}
         for entry in dict.fromkeys((self.root, *holders)):
             if entry.id:

@@ -145,7 +145,7 @@ class Context:
         """What holds other entries, shallow first, and the files in focus before others."""
         snapshot, near = self.sight.snapshot, {entry.file for entry in focus}
         names = sorted(
-            (name for name in snapshot.documents if not name.startswith("home:")),
+            snapshot.user_documents,
             key=lambda name: (name not in near, not snapshot.settings.is_agenda_file(name), name),
         )
         roots = (snapshot.documents[name].root for name in names)

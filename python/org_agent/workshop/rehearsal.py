@@ -33,7 +33,7 @@ def sample(
     snapshot: Snapshot, likely: Iterable[Entry], shows: Callable[[Entry], bool]
 ) -> list[Entry]:
     """The entries most worth a try: the likely ones, those with dates, then open tasks."""
-    documents = [d for name, d in snapshot.documents.items() if not name.startswith("home:")]
+    documents = snapshot.user_documents.values()
 
     def having(wanted: Callable[[Entry], object], most: int) -> Iterator[Entry]:
         entries = (entry for document in documents for entry in reversed(document.entries))
