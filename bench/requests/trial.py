@@ -32,6 +32,7 @@ from org_agent.loop.kernel import Kernel
 from org_agent.skills.chain import Chain
 from org_agent.skills.signal import Signal
 from org_agent.store import DiskFeeder, Entry, OrgSettings, Store
+from org_agent.tools import ToolsForSkills
 
 SOUL = "home/memory/SOUL.org"
 SETTINGS = {
@@ -238,7 +239,7 @@ def opened(case: Case, root: Path, cache: Path, url: str, corpus: Path | None) -
         feeder = DiskFeeder(store, editor=emacs)
         emacs.feeds(store, feeder)
         feeder.load()
-        kernel = Kernel(config, store, emacs)
+        kernel = Kernel(config, store, emacs, tools=ToolsForSkills)
         stack.callback(kernel.close)
         yield Trial(root, kernel, emacs)
 

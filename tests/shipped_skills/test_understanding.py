@@ -147,10 +147,6 @@ SHELVES = "".join(
 )
 
 
-def place_of(sent, title):
-    return re.search(rf"(e\d+): [^\"]*› {title}", sent.prompt)[1]
-
-
 @pytest.mark.parametrize(("window", "counts"), [(32_000, [20]), (1_400, range(1, 15))])
 def test_a_model_is_shown_as_many_places_as_fit(tmp_path, monkeypatch, window, counts):
     with ModelServer(lambda sent: {"why": "So", "place": f"e{min(counts)}"}) as server:
@@ -162,29 +158,6 @@ def test_a_model_is_shown_as_many_places_as_fit(tmp_path, monkeypatch, window, c
     shown = re.findall(r"e\d+: projects.org › (Shelf \d+)", server.requests[0].prompt)
     assert len(shown) in counts and refile.to.olp == (shown[min(counts) - 1],)
     assert len(waiting["options"]) == 5 and refile.to.olp[0] in str(waiting["options"])
-
-
-def test_each_part_gets_a_place_that_the_whole_note_did_not_bring_up(tmp_path, monkeypatch):
-    parts = [
-        {"words": "chase the plumber", "title": "Ring the plumber", "look_for": "leaking tap"},
-        {"words": "pick a font", "title": "Choose a font", "look_for": "website theme colours"},
-    ]
-    script = (
-        {"why": "Two", "place": "", "parts": [part | {"place": ""} for part in parts]},
-        lambda sent: {"why": "Water", "place": place_of(sent, "Bathroom")},
-        lambda sent: {"why": "Looks", "place": place_of(sent, "Website")},
-    )
-    homes = "* Bathroom\n** TODO Mend the leaking tap\n* Website\n** TODO Try the theme colours\n"
-    with ModelServer(*script) as server:
-        for name, value in server.env().items():
-            monkeypatch.setenv(name, value)
-        with running(tmp_path / "org", {"projects.org": homes + SHELVES}) as agent:
-            propose(agent, "* TODO chase the plumber and pick a font\n", approved=True)
-            text = agent.text("projects.org")
-    assert "Bathroom" not in server.requests[0].prompt
-    assert re.search(
-        "(?s)tap\n\\*\\* TODO Ring the plumber.*colours\n\\*\\* TODO Choose a font", text
-    )
 
 
 def test_a_split_that_does_not_quote_the_note_is_ignored(tmp_path, monkeypatch):

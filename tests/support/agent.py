@@ -17,6 +17,7 @@ from org_agent.loop.kernel import Kernel
 from org_agent.skills.chain import Chain
 from org_agent.skills.signal import Signal
 from org_agent.store import DiskFeeder, OrgSettings, Store
+from org_agent.tools import ToolsForSkills
 
 PROJECTS = (
     "* Bike repair\n** TODO Replace the brake cable\n** TODO Buy brake fluid\n"
@@ -101,7 +102,7 @@ def running(directory, files=(), *, settings=(), init=None, **options):
     emacs.notices = []
     emacs.feeds(store, feeder)
     feeder.load()
-    kernel = Kernel(config, store, emacs, **options)
+    kernel = Kernel(config, store, emacs, tools=ToolsForSkills, **options)
     try:
         yield Agent(kernel, feeder, directory)
     finally:

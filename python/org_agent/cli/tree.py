@@ -62,9 +62,10 @@ def open_tree(options: Namespace, *, writes: bool = False) -> Iterator[Tree]:
 def open_kernel(tree: Tree) -> "Iterator[Kernel]":
     """Load the tree, and yield a kernel on it."""
     from org_agent.loop.kernel import Kernel
+    from org_agent.tools import ToolsForSkills
 
     tree.feeder.load()
-    kernel = Kernel(tree.config, tree.store, tree.emacs)
+    kernel = Kernel(tree.config, tree.store, tree.emacs, tools=ToolsForSkills)
     try:
         yield kernel
     finally:

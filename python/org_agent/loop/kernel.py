@@ -35,6 +35,7 @@ from org_agent.skills.facts import Diary, History
 from org_agent.skills.health import Health
 from org_agent.skills.job import CausedSignal, FollowUp, Job, Resubmission
 from org_agent.skills.library import Library
+from org_agent.skills.prompting.looking import ReadingTools
 from org_agent.skills.run import RunResources, RunResult, model_access, run_handler
 from org_agent.skills.sandbox import Sandbox
 from org_agent.skills.services import Services
@@ -50,6 +51,7 @@ class Kernel:
     """The queue and the four stages, for one tree and one Emacs.
 
     `attended` says that the editor is a user's own Emacs, not that of the command line.
+    `tools` makes those with which a skill's model may look at the tree.
     """
 
     def __init__(
@@ -61,6 +63,7 @@ class Kernel:
         attended: bool = False,
         skills: Path | None = None,
         clock: Callable[[], datetime] | None = None,
+        tools: Callable[["Kernel"], ReadingTools] | None = None,
     ) -> None:
         self.config, self.store, self.editor, self._attended = config, store, editor, attended
         self.clock = clock = clock or (lambda: store.settings.now())
@@ -85,6 +88,7 @@ class Kernel:
             self._functions,
             calendars=self.services.calendars.current,
             blockers=partial(editor.call, "blocked"),
+            tools=tools(self) if tools else None,
         )
         self._repairs = Repairs(self.library, self.health, store, editor, clock)
         self._decider = Decider(self.library, self.health, self.resources, self.history, diary)

@@ -19,6 +19,7 @@ from org_agent.rpc.server import Peer, Refused
 from org_agent.skills.chain import Chain
 from org_agent.skills.signal import Signal
 from org_agent.store import DiskFeeder, OrgSettings, Store
+from org_agent.tools import ToolsForSkills
 
 PROTOCOL = 1
 _WHILE_LOADING = ("ping", "offer", "feed", "setup-files", "loaded")
@@ -126,7 +127,7 @@ class Session:
         if self._greeted:
             raise Refused("hello was said already")
         store = Store(OrgSettings.from_json(arguments["settings"]))
-        self.kernel = Kernel(self.config, store, self._emacs, attended=True)
+        self.kernel = Kernel(self.config, store, self._emacs, attended=True, tools=ToolsForSkills)
         outside = OutsideChanges(self._changed_outside, self._await_saves)
         if self._mirrors is None:
             disk = DiskFeeder(store, outside.notice, editor=self.kernel.editor)

@@ -169,7 +169,7 @@ class EntryView(Exposed):
         *_WORDS,
         *("all_tags", "body", "category", "checkboxes", "children", "clocks", "closed"),
         *("id", "keywords", "label", "links", "olp", "parent", "properties", "reschedules"),
-        *("priorities", "state_changes", "tables", "timestamps"),
+        *("priorities", "refile_target", "state_changes", "tables", "timestamps"),
     )
     METHODS = ("get", "matches", "subtree")
 
@@ -227,6 +227,10 @@ class EntryView(Exposed):
     @property
     def priorities(self) -> tuple[str, ...]:
         return self.entry.document.priorities
+
+    @property
+    def refile_target(self) -> bool:
+        return self._privacy_filter.snapshot.is_refile_target(self.read())
 
     @property
     def links(self) -> Any:

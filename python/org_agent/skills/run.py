@@ -17,6 +17,7 @@ from org_agent.skills.job import Job
 from org_agent.skills.offers import check_offers
 from org_agent.skills.privacy_filter import PrivacyFilter
 from org_agent.skills.prompting.assignment import Assignment
+from org_agent.skills.prompting.looking import ReadingTools
 from org_agent.skills.prompting.model import Model, ModelAccess, Unparsed
 from org_agent.skills.prompting.rendering import EntryRenderer
 from org_agent.skills.queries.agenda import DiaryReader
@@ -36,7 +37,7 @@ class RunResources:
     `history` lists the plans of the last seconds, and `diary` the days of diary sexps.
     `blockers` asks Emacs what is blocked. `send` starts a chain that the run may wait for.
     `functions` gives those that the run's :MAY: adds to the usual ones. `unparsed` has what each
-    syntax-error signal is about, by its id, while a run waits for it.
+    syntax-error signal is about, by its id, while a run waits for it. A model may call the `tools`.
     """
 
     sandbox: Sandbox
@@ -51,6 +52,7 @@ class RunResources:
     unparsed: dict[str, Unparsed] = field(default_factory=dict)
     calendars: Callable[[], CalendarSet] = CalendarSet
     blockers: BlockerReader = lambda _: None
+    tools: ReadingTools | None = None
 
     def choice(self, *, for_caller: bool = False) -> Choice:
         """Return what the user allows to be sent to remote providers, or to an outside caller."""
@@ -161,7 +163,8 @@ def run_handler(
 
     renderer = EntryRenderer(privacy_filter, resources.services, private=access.private)
     unparsed = resources.unparsed.get(signal.id)
-    model = Model(job, resources.cascade, access, renderer, chain, org.date, repair, unparsed)
+    cascade, tools = resources.cascade, resources.tools
+    model = Model(job, cascade, access, renderer, chain, org.date, repair, unparsed, tools)
     call = "propose(_event, _org)"
     if handler.defines("trigger"):
         call += " if trigger(_event, _org) else None"

@@ -5,8 +5,18 @@ docstring and types are its description. `call` runs one.
 """
 
 from org_agent.tools.context import Caller
+from org_agent.tools.for_skills import ToolsForSkills
 from org_agent.tools.outside import INSTRUCTIONS, answer, call
 from org_agent.tools.table import TOOLS
 from org_agent.tools.tool import Tool, ToolError
 
-__all__ = ["INSTRUCTIONS", "TOOLS", "Caller", "Tool", "ToolError", "answer", "call"]
+__all__ = [
+    "INSTRUCTIONS",
+    "TOOLS",
+    "Caller",
+    "Tool",
+    "ToolError",
+    "ToolsForSkills",
+    "answer",
+    "call",
+]

@@ -32,6 +32,16 @@ class Model:
         - "edits": a list of the edits in this heading's :MAY:, ready for `proposal`.
         """
 
+    def ask_with_tools(
+        self, prompt: str, shape: dict[str, Any], tools: list[str], steps: int, /, **data: Any
+    ) -> Any:
+        """As `ask`, but the model may first call these tools, which must be ones that only read.
+
+        It takes at most `steps` requests, which is up to 12, with six calls in each. An "entry"
+        in the reply may also be one that a tool gave. The tools show private entries only if
+        the run is private already.
+        """
+
     def converse(
         self,
         prompt: str,

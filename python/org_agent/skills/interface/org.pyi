@@ -55,6 +55,8 @@ class Entry:
     """The keywords of its file, under "open" and "done"."""
     priorities: list[str]
     """The priorities that its file allows, the highest first."""
+    refile_target: bool
+    """Whether org-refile-targets offers it as a place."""
     timestamps: list[str]
     """Those of its title, properties and body, as written; not those of planning or clocks."""
     links: list[dict[str, Any]]

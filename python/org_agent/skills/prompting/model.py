@@ -8,12 +8,13 @@ from typing import Any
 from org_agent.core.phrasing import did_you_mean
 from org_agent.gate.edits import EDITS, SKILL_EDITS
 from org_agent.llm.cascade import Cascade
-from org_agent.llm.request import NoAnswer, Request
+from org_agent.llm.request import NoAnswer, Reply, Request, ToolSpec
 from org_agent.skills.chain import Chain
 from org_agent.skills.job import Job
 from org_agent.skills.privacy_filter import EntryView, entry_of
 from org_agent.skills.prompting import soul
 from org_agent.skills.prompting.assignment import SIGNALS, Assignment, Limits
+from org_agent.skills.prompting.looking import MOST_STEPS, Looking, ReadingTools
 from org_agent.skills.prompting.question import Question, compose
 from org_agent.skills.prompting.rendering import EntryRenderer, Shown
 from org_agent.skills.prompting.shapes import Misshapen, Shape
@@ -57,7 +58,7 @@ class Model(Exposed):
 
     EAGER = ("available",)
     LAZY = ("cut", "failure", "window")
-    METHODS = ("accepts", "again", "ask", "brief", "context", "converse", "full")
+    METHODS = ("accepts", "again", "ask", "ask_with_tools", "brief", "context", "converse", "full")
 
     def __init__(
         self,
@@ -69,6 +70,7 @@ class Model(Exposed):
         date: Callable[[str], str | None],
         repair: Callable[[Unparsed], Sequence[Any]],
         unparsed: Unparsed | None = None,
+        tools: ReadingTools | None = None,
     ) -> None:
         self.available, self.failure = access.allowed, access.obstacle
         self.answered = self.cut = False
@@ -76,7 +78,7 @@ class Model(Exposed):
         self._handler, self._signal, self._shared = job.handler, job.signal, job.loaded.prompts
         self._cascade, self._access = cascade, access
         self._renderer, self._chain, self._date = context, chain, date
-        self._repair, self._unparsed = repair, unparsed
+        self._repair, self._unparsed, self._tools = repair, unparsed, tools
         self._handles: dict[EntryView, str] = {}
         self._asked = 0
 
@@ -97,20 +99,60 @@ class Model(Exposed):
 
     def ask(self, prompt: str, shape: Any, /, **data: Any) -> Any:
         """Return the model's reply in that shape, or None if none was had."""
+        if not (question := self._compose(prompt, shape, data)):
+            return None
+        reply = self._send(question.request)
+        return None if reply is None else self._read(question, reply.text)
+
+    def ask_with_tools(
+        self, prompt: str, shape: Any, tools: list[str], steps: int, /, **data: Any
+    ) -> Any:
+        """Return the reply as `ask` does, after the model has looked with these tools."""
+        if not 1 <= int(steps) <= MOST_STEPS:
+            raise ValueError(f"a question with tools takes 1 to {MOST_STEPS} steps, not {steps}")
+        if not self._tools:
+            return None
+        specs, names = self._tools.specs, list(dict.fromkeys(map(str, tools)))
+        if not names or (wrong := [name for name in names if name not in specs]):
+            fault = f'"{wrong[0]}" is no tool that only reads' if names else "no tool is named"
+            raise ValueError(f"{fault}; choose among {', '.join(specs)}")
+        if not (question := self._compose(prompt, shape, data, [specs[name] for name in names])):
+            return None
+        window, private = self._least_window, self._is_private
+        looking = Looking(question, self._tools, self._renderer, self._send, window, private)
+        try:
+            value = looking.answer(int(steps))
+        except Misshapen as fault:
+            self.failure = f"The model's reply could not be used: {fault}."
+            return None
+        self.answered |= value is not None
+        return value
+
+    @property
+    def _least_window(self) -> int:
+        return self._cascade.context_tokens(local_only=self._access.local_only)
+
+    @property
+    def _is_private(self) -> bool:
+        return self._access.private or self._renderer.privacy_filter.read_private
+
+    def _compose(
+        self, prompt: str, shape: Any, data: dict[str, Any], tools: Sequence[ToolSpec] = ()
+    ) -> Question | None:
+        """Return the question, or None if there is no model to put it to."""
         wording = self._prompt(prompt)
-        form = Shape(shape, {}, self._date, self._handler.may)
+        form = Shape(shape, {}, self._date, self._handler.may, more_entries=bool(tools))
         form.schema()  # A wrong shape is the skill's fault, with or without a model.
         if not self.available:
             return None
         if self._access.feedback:
             data["your_last_answer_was_refused_because"] = self._access.feedback
         blank = Request(wording.text, (), None, wording.tier, wording.model)
-        window = self._cascade.context_tokens(local_only=self._access.local_only)
-        subject = soul.subject(self._signal)
+        blank = replace(blank, skill=self._handler.skill, tools=tuple(tools))
+        window, subject = self._least_window, soul.subject(self._signal)
         question = compose(blank, form, data, self._renderer, self._handle, window, subject)
         self.cut = question.cut
-        reply = self._send(replace(question.request, skill=self._handler.skill))
-        return None if reply is None else self._read(question, reply)
+        return question
 
     def converse(
         self,
@@ -170,7 +212,8 @@ class Model(Exposed):
         if not self.available or first is None:
             return None
         advice = f"{advice}\nThe fault: {first.fault}."
-        return self._send(first.question.again(first.reply, advice, self._handler.skill))
+        reply = self._send(first.question.again(first.reply, advice, self._handler.skill))
+        return reply.text if reply else None
 
     def _prompt(self, name: str) -> Prompt:
         prompts = {**self._shared, **self._handler.prompts}
@@ -184,10 +227,8 @@ class Model(Exposed):
     def _handle(self, entry: EntryView) -> str:
         return self._handles.setdefault(entry, f"e{len(self._handles) + 1}")
 
-    def _send(self, request: Request) -> str | None:
-        private = (
-            request.private or self._access.private or self._renderer.privacy_filter.read_private
-        )
+    def _send(self, request: Request) -> Reply | None:
+        private = request.private or self._is_private
         try:
             reply = self._cascade.complete(
                 replace(request, private=private),
@@ -199,7 +240,7 @@ class Model(Exposed):
             self.failure = str(error)
             return None
         self.failure = ""
-        return reply.text
+        return reply
 
     def _read(self, question: Question, text: str) -> Any:
         try:

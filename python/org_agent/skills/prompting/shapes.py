@@ -36,13 +36,15 @@ _HINTS = {
 class Shape:
     """The `form` that a reply must have, as a schema and as a reader of replies.
 
-    `entries` are the handles that the model was shown; `date` resolves words.
+    `entries` are the handles that the model was shown; `date` resolves words. If tools may
+    show it `more_entries`, the schema does not list the handles.
     """
 
     form: Any
     entries: Mapping[str, Any]
     date: Callable[[str], str | None]
     may: Collection[str] = ()
+    more_entries: bool = False
 
     def schema(self) -> dict[str, Any]:
         if not isinstance(self.form, dict):
@@ -74,7 +76,7 @@ class Shape:
         return self.entries.get(handle.partition(":")[0].strip("[] "))
 
     def _handles(self, *others: str) -> dict[str, Any]:
-        choices = [*self.entries, *others]
+        choices = [] if self.more_entries else [*self.entries, *others]
         return {"type": "string"} | ({"enum": choices} if 0 < len(choices) <= MOST_CHOICES else {})
 
     def _prose(self, text: str) -> list[Any]:
