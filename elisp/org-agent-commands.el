@@ -30,6 +30,8 @@
      org-agent-now-tag org-agent-now-others org-agent-now-visit org-agent-now-undo org-agent-now)
     ("org-agent-purge" org-agent-purge)
     ("org-agent-refile" org-agent-refile org-agent-file-alone)
+    ("org-agent-related" org-agent-related-visit org-agent-related-link org-agent-related-insert
+     org-agent-related-extract org-agent-related)
     ("org-agent-report" org-agent-report-accept org-agent-report-open org-agent-report-sweep org-agent-report)
     ("org-agent-review" org-agent-review-accept org-agent-review-accept-all org-agent-review-reject
      org-agent-review-reject-because org-agent-review-choose org-agent-review-place
@@ -130,6 +132,13 @@ Those of `special-mode' would take h and SPC from Evil."
    "RET" 'org-agent-now-visit "n" #'forward-button "p" #'backward-button "u" 'org-agent-now-undo
    "g" #'revert-buffer "q" #'quit-window "?" #'describe-mode)
   "The keys of `org-agent-now'.")
+
+(defvar org-agent-related-mode-map
+  (org-agent-commands--own-keymap
+   "RET" 'org-agent-related-visit "l" 'org-agent-related-link "i" 'org-agent-related-insert
+   "x" 'org-agent-related-extract "n" #'forward-button "p" #'backward-button "u" 'org-agent-undo
+   "g" #'revert-buffer "q" 'org-agent-related "?" #'describe-mode)
+  "The keys of the related window.")
 
 (defvar org-agent-report-mode-map
   (org-agent-commands--keymap "RET" 'org-agent-report-open "n" 'org-next-link "p" 'org-previous-link

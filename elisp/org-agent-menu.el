@@ -51,6 +51,7 @@
     ("F" "File alone" org-agent-file-alone)]
    ["Ask, teach"
     ("s" "Search" org-agent-search)
+    ("L" "Related" org-agent-related)
     ("a" "Ask" org-agent-ask)
     ("d" "Do" org-agent-do)
     ("v" "Resume" org-agent-resume)

@@ -171,11 +171,18 @@ def accept(kernel: Kernel, proposal: Record) -> dict[str, Any]:
 
 
 def perform(
-    kernel: Kernel, why: str, edits: list[dict[str, Any]], memo: str = "", *, shown: bool = False
+    kernel: Kernel,
+    why: str,
+    edits: list[dict[str, Any]],
+    memo: str = "",
+    *,
+    shown: bool = False,
+    private: bool = False,
 ) -> dict[str, Any]:
     """Apply edits that the user has chosen with a command. A target may be a position.
 
-    With `shown`, the command has told the user all that the gate itself would ask about.
+    With `shown`, the command has told the user all that the gate itself would ask about. With
+    `private`, the edits hold private text.
     """
     snapshot = kernel.snapshot()
     for edit, name in product(edits, ("target", "to")):
@@ -183,7 +190,7 @@ def perform(
             if not (entry := locate(edit[name], snapshot)):
                 raise PlanError(f"that entry is no longer in {edit[name]['file']}")
             edit[name] = anchors.anchor(entry).model_dump(exclude_defaults=True)
-    plan, author = read_plan({"why": why, "edits": edits}), Author(USER)
+    plan, author = read_plan({"why": why, "edits": edits}), Author(USER, private=private)
     seen = frozenset(map(str, kernel.decide(plan, author).reasons if shown else ()))
     submission = Submission(
         new_id(kernel.clock()), "your command", approved=True, memo=memo, seen=seen, by_command=True

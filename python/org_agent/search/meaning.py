@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import itertools
 import logging
+import math
 import re
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from heapq import nlargest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,12 +18,14 @@ from org_agent.search.content import entry_excerpt, excerpt_of, passage
 from org_agent.search.embedding import DEFAULT_MODEL, Embedder, NoRuntime
 from org_agent.search.embedding.cache import VectorCache
 from org_agent.search.embedding.index import EmbeddingIndex
+from org_agent.search.keywords import Keywords
 from org_agent.search.worker import Worker
+from org_agent.store.links import entry_keys
 from org_agent.store.settings import HOME
 
 if TYPE_CHECKING:
     from org_agent.search.words import WordIndex
-    from org_agent.store import Document, Entry, Store
+    from org_agent.store import Document, Entry, Snapshot, Store
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +37,12 @@ _FUSION = 20
 _DEPTH = 50
 _MOST_ALIKE = 200
 _KEYWORDS = 10
+# The weights of `linkable`, chosen with bench/hidden_links.py on its part "tuned".
+_LINKABLE_DEPTH = 100
+_BY_TITLE = 0.5
+_SAME_FILE = 1.5
+_WHOLE_FILE, _BEST_OF_FILE = 0.7, 3
+_LINKED_TO = 0.3
 
 Visible = Callable[["Entry"], bool]
 
@@ -61,6 +71,7 @@ class Meaning:
         self._wanted = self._model.lower() != "none"
         self._notify, self._progress = notify, progress
         self._failed_at: float | None = None
+        self._keywords = Keywords()
         self._listeners: list[Callable[[], None]] = []
         self._worker = Worker("org-agent-meaning", self._step, nice=True)
         if self._wanted:
@@ -115,6 +126,36 @@ class Meaning:
         with self.ahead():
             by_words = sharing_words(self.words, excerpt, depth, other)
             return _fuse([self._by_meaning(excerpt, depth, other), by_words], limit)
+
+    def linkable(self, entry: Entry, limit: int, visible: Visible) -> list[Entry]:
+        """Return the `visible` entries that one would most likely link with `entry`, best first.
+
+        Unlike `related`, this also goes by where an entry stands, and by the links to it.
+        """
+
+        def other(found: Entry) -> bool:
+            said = found.body if not re.search(r"\w", found.title) else found.title
+            return found is not entry and bool(said.strip()) and visible(found)
+
+        def by_words(words: list[str]) -> list[Entry]:
+            query = " ".join(f'"{word}"' for word in words)
+            return [found for found, _ in self.words.search(query, _LINKABLE_DEPTH, other)]
+
+        snapshot = self._store.snapshot()
+        with self.ahead():
+            keywords, title = self._keywords.of(entry, snapshot)
+            alike = self._by_meaning(entry_excerpt(entry), _LINKABLE_DEPTH, other)
+            by_text = by_words(keywords)
+            by_title = by_text if title == keywords else by_words(title)
+            scores = _scores((alike, by_text, by_title), (1, 1, _BY_TITLE))
+        for root, score in _whole_files(scores).items():
+            if other(root):
+                scores[root] += _WHOLE_FILE * score
+        links = _links_to(scores, snapshot, visible)
+        for found in scores:
+            scores[found] *= _SAME_FILE if found.file == entry.file else 1
+            scores[found] *= 1 + _LINKED_TO * math.log1p(links[found])
+        return sorted(scores, key=lambda found: -scores[found])[:limit]
 
     def _by_meaning(self, excerpt: str, count: int, visible: Visible | None) -> list[Entry]:
         index = self.index
@@ -178,9 +219,33 @@ def sharing_words(
     return [entry for entry, _ in index.search(" ".join(distinctive), count, visible)]
 
 
-def _fuse(lists: Iterable[list[Entry]], limit: int) -> list[tuple[Entry, float]]:
+def _scores(lists: Iterable[list[Entry]], weights: Iterable[float]) -> defaultdict[Entry, float]:
     scores: defaultdict[Entry, float] = defaultdict(float)
-    for entries in lists:
+    for entries, weight in zip(lists, weights, strict=False):
         for rank, entry in enumerate(entries):
-            scores[entry] += _FUSION / (_FUSION + rank)
+            scores[entry] += weight * _FUSION / (_FUSION + rank)
+    return scores
+
+
+def _fuse(lists: Iterable[list[Entry]], limit: int) -> list[tuple[Entry, float]]:
+    scores = _scores(lists, itertools.repeat(1))
     return sorted(scores.items(), key=lambda pair: -pair[1])[: max(limit, 0)]
+
+
+def _whole_files(scores: Mapping[Entry, float]) -> dict[Entry, float]:
+    """Return for the top of each file the mean score of its best few headings."""
+    below = defaultdict(list)
+    for entry, score in scores.items():
+        if entry.level:
+            below[entry.document.root].append(score)
+    return {root: sum(nlargest(_BEST_OF_FILE, it)) / _BEST_OF_FILE for root, it in below.items()}
+
+
+def _links_to(entries: Iterable[Entry], snapshot: Snapshot, visible: Visible) -> Counter[Entry]:
+    """Count for each of the entries the visible ones that link to it."""
+    by_key = {key: entry for entry in entries for key in entry_keys(entry)}
+    counts: Counter[Entry] = Counter()
+    for document in snapshot.user_documents.values():
+        for key in document.link_sources.keys() & by_key.keys():
+            counts[by_key[key]] += sum(map(visible, document.link_sources[key]))
+    return counts

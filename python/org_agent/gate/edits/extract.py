@@ -62,7 +62,7 @@ class Extract(Edit):
             body = Body.of(node)
             step = _fill(move, node, body, identifier)
             _move_children(move, node)
-            link = f"[[id:{identifier}][{title}]]\n{_appointments(body.text)}"
+            link = f"[[{_address(name, identifier)}][{title}]]\n{_appointments(body.text)}"
             node.append(link.removesuffix("\n"))
         move.concerns += file_settings.carried(body.text, name)
         simulated.concerns += [*move.concerns, *_leaving_agenda(node, note, draft, body.text)]
@@ -100,6 +100,12 @@ class Extract(Edit):
 
     def summary(self, simulated: SimulatedEdit) -> str:
         return f"Extract {simulated.title} to the note {simulated.detail}{simulated.others_updated}"
+
+
+def _address(name: str, identifier: str) -> str:
+    """Return where a link to the note points. Denote finds backlinks only by its own kind."""
+    time = naming.denote_time(name)
+    return f"denote:{time.strftime(naming.DENOTE.time_format)}" if time else f"id:{identifier}"
 
 
 def _plain_title(node: Node) -> str:

@@ -1,0 +1,114 @@
+"""Find where other entries write an entry's title or an alias as plain words."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from org_agent.search.folding import COMMON_WORDS
+from org_agent.search.running_text import running_text
+from org_agent.search.words import WordIndex
+from org_agent.store import Entry
+from org_agent.store.details import BRACKET_LINK
+from org_agent.store.syntax import without_cookies
+
+MOST_NAMES = 8
+# How many of the entries with a name's words are read.
+MOST_READ = 200
+# A heading of one word that more entries have is taken for a word, and not for a name.
+MOST_OF_ONE_WORD = 20
+_LONGEST = 200
+
+_OUTLINE = """archive backlog code comments conclusion contents description details done example
+examples footnotes general goals ideas inbox index intro introduction issues items journal links
+list log meeting meetings misc motivation note notes other others overview personal plans problem
+problems project projects question questions references related resources solution someday status
+stuff summary task tasks things thoughts todo todos usage work"""
+# The English titles that give an outline its shape, and name no subject.
+_GENERIC = COMMON_WORDS | frozenset(_OUTLINE.split())
+
+_ALIAS = re.compile(r'"((?:[^"\\]|\\.)+)"|(\S+)')
+_STAMP = re.compile(r"[\[<]\d{4}-\d\d-\d\d[^\]>\n]{0,60}[\]>]")
+# A letter or digit of a script that puts spaces between its words, or an accent.
+_LETTER = r"(?:[^\W_\u0e00-\u0eff\u2e80-\u9fff]|[\u0300-\u036f\u0900-\u0dff])"
+_UNSPACED = r"[\u0e00-\u0eff\u2e80-\u9fff]"
+# Not a part of a path, an address, a #tag or a compound either.
+_START = rf"(?<![#@\\\[])(?:(?={_UNSPACED})|(?<!{_LETTER})(?<!{_LETTER}[-_./]))"
+_END = rf"(?:(?<={_UNSPACED})|(?![-_./@]?{_LETTER}|[+#]))"
+_GAP = r"(?:[ \t]*\n[ \t]*|[ \t]+)"
+
+
+class Mention(NamedTuple):
+    """A mention stands from `start` to `end` in the text of its entry."""
+
+    entry: Entry
+    start: int
+    end: int
+
+
+class Mentions(NamedTuple):
+    """These are the mentions of an entry, and the names that were too common to list."""
+
+    found: list[Mention]
+    common: list[str]
+
+
+def plain_title(entry: Entry) -> str:
+    """Return the entry's title with no link, timestamp or statistics cookie in it."""
+    title = BRACKET_LINK.sub(lambda link: link[2] or link[1], without_cookies(entry.title))
+    title = title.replace("\u200b", "")
+    return " ".join(_STAMP.sub("", title).split()) or re.sub(r"[][<>]", "", title)
+
+
+def names(entry: Entry) -> list[str]:
+    """Return the entry's title and its org-roam aliases, without those too short to be a name."""
+    written = _ALIAS.findall(entry.properties.get("ROAM_ALIASES", ""))
+    aliases = (re.sub(r"\\(.)", r"\1", quoted) or bare for quoted, bare in written)
+    every = dict.fromkeys((plain_title(entry), *aliases))
+    fit = (it for it in every if len(it) <= _LONGEST and re.search(r"[^\W_]", it))
+    return [it for it in fit if it[2:] or (it[1:] and not it.islower())][:MOST_NAMES]
+
+
+def _pattern(name: str) -> str:
+    words = _GAP.join(map(re.escape, name.split()))
+    return words if _is_acronym(name) else f"(?i:{words})"
+
+
+def _is_acronym(name: str) -> bool:
+    """Return whether the name counts only in capitals, so that IT is not in every "it"."""
+    return name.isupper() and len(name) <= 3
+
+
+def first_mention(wanted: list[str], entry: Entry) -> Mention | None:
+    """Return the first place where the entry's body has one of the names, or else its title."""
+    either = "|".join(map(_pattern, sorted(wanted, key=len, reverse=True)))
+    if not wanted or not re.search(either, entry.text):
+        return None
+    pattern, text = re.compile(f"{_START}(?:{either}){_END}"), running_text(entry)
+    body = len(entry.text.partition("\n")[0]) if entry.level else 0
+    found = pattern.search(text, body) or pattern.search(text, 0, body)
+    return Mention(entry, *found.span()) if found else None
+
+
+def mentions(entry: Entry, words: WordIndex, visible: Callable[[Entry], bool]) -> Mentions:
+    """Return the first mention of the entry in each other one that is `visible`."""
+
+    def holders(name: str) -> Iterator[Mention]:
+        phrase = '"{}"'.format(name.replace('"', " "))
+        for other, _ in words.search(phrase, MOST_READ, visible):
+            if mention := first_mention([name], other):
+                yield mention
+
+    found: dict[Entry, Mention] = {}
+    common = []
+    for name in names(entry):
+        parts = re.findall(r"[^\W_]+", name.lower())
+        if len(parts) <= 2 and _GENERIC.issuperset(parts) and not _is_acronym(name):
+            common.append(name)
+            continue
+        those = list(holders(name))
+        word = entry.level and len(parts) == 1 and name == plain_title(entry)
+        if word and len(those) > MOST_OF_ONE_WORD:
+            common.append(name)
+        else:
+            found |= {it.entry: it for it in those if it.entry not in found}
+    return Mentions(list(found.values()), common)
