@@ -22,7 +22,7 @@ from urllib.parse import unquote
 
 from bench import trees
 from org_agent.core.config import Config
-from org_agent.search.connections import destination, unconnected
+from org_agent.search.connections import destination, incoming, outgoing, unconnected
 from org_agent.search.content import entry_excerpt, passage
 from org_agent.search.meaning import Meaning
 from org_agent.search.words import WordIndex
@@ -142,7 +142,8 @@ def measure(tree: Path, part: str, model: str) -> tuple[int, Counter[tuple[str, 
         with hidden(case, store, whole) as (source, target):
             full.wait()
             for end, entry, wanted in (("source", source, target), ("target", target, source)):
-                shown = unconnected(entry, store.snapshot())
+                now = store.snapshot()
+                shown = unconnected(entry, incoming(entry, now), outgoing(entry, now))
                 for name, method in methods(without, full).items():
                     found[end, name] += wanted in method(entry, shown)
     return len(chosen), found

@@ -41,15 +41,14 @@ def _subjects(entry: Entry, snapshot: Snapshot) -> list[Entry]:
 
 def groups(entry: Entry, snapshot: Snapshot, meaning: Meaning) -> Iterator[dict[str, Any]]:
     """Yield the lists of the window that have something to say, in order."""
-    subjects = _subjects(entry, snapshot)
-    linking = {each: connections.incoming(each, snapshot) for each in subjects}
+    linking = {each: connections.incoming(each, snapshot) for each in _subjects(entry, snapshot)}
     for each, sources in linking.items():
         items = [_item(it, _link_in(it, each, snapshot)) for it in sources[:MOST_LINKS]]
         yield from _group("incoming", each, items, len(sources))
     ends = connections.outgoing(entry, snapshot)
     yield from _group("outgoing", entry, [_item(it) for it in ends[:MOST_LINKS]], len(ends))
-    unconnected, shown = connections.unconnected(entry, snapshot), set(linking[subjects[-1]])
-    alike = meaning.linkable(entry, MOST_ALIKE, lambda it: it not in shown and unconnected(it))
+    unconnected = connections.unconnected(entry, ends, *linking.values())
+    alike = meaning.linkable(entry, MOST_ALIKE, unconnected)
     yield from _group("like", entry, [_item(it) for it in alike], len(alike))
     for each, sources in linking.items():
         yield from _mentions(each, set(sources), meaning)

@@ -1,7 +1,7 @@
 """Find the entries that links join to an entry, in both directions."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from org_agent.store import Entry, Snapshot
 from org_agent.store.links import Link, entry_keys, link_key
@@ -59,7 +59,7 @@ def links_to(entry: Entry, source: Entry, snapshot: Snapshot) -> Iterator[Link]:
     return (link for link in source.links if destination(link, source, snapshot) is entry)
 
 
-def unconnected(entry: Entry, snapshot: Snapshot) -> Callable[[Entry], bool]:
-    """Return a test of whether an open entry is joined to this one by neither outline nor link."""
-    joined = {*entry.lineage(), *outgoing(entry, snapshot), *incoming(entry, snapshot)}
+def unconnected(entry: Entry, *linked: list[Entry]) -> Callable[[Entry], bool]:
+    """Return a test for an open entry that is not above or below this one, nor `linked`."""
+    joined = set(chain(entry.lineage(), *linked))
     return lambda other: is_open(other) and other not in joined and entry not in other.lineage()
