@@ -14,6 +14,26 @@ log = logging.getLogger(__name__)
 # Not lower: the thread holds the interpreter's lock at times, and must get to release it.
 _NICENESS = 10
 
+_free = threading.Condition()
+_urgent = 0
+
+
+@contextlib.contextmanager
+def urgently() -> Iterator[None]:
+    """Pause every worker of the process during the block, which must be short.
+
+    SQLite gives up the interpreter's lock at each row, and waits long for it beside a busy thread.
+    """
+    global _urgent
+    with _free:
+        _urgent += 1
+    try:
+        yield
+    finally:
+        with _free:
+            _urgent -= 1
+            _free.notify_all()
+
 
 def advance(work: Iterator[None]) -> Iterator[None] | None:
     """Run `work` up to its next pause. Return it if it has more to do."""
@@ -93,6 +113,8 @@ class Worker:
                 if self._stopped:
                     return
                 self._woken = False
+            with _free:
+                _free.wait_for(lambda: not _urgent)
             try:
                 with self._stepping:
                     delay = self._step(False)

@@ -7,6 +7,7 @@ from org_agent.gate.positions import locate
 from org_agent.rpc.server import Refused
 from org_agent.rpc.session import Arguments, Session, method
 from org_agent.search.connections import is_open
+from org_agent.search.worker import urgently
 from org_agent.store import Entry, Snapshot
 
 
@@ -16,7 +17,7 @@ def _related(session: Session, arguments: Arguments) -> dict[str, Any] | None:
     entry = locate(arguments["entry"], snapshot)
     if entry is None or not is_open(entry):
         return None
-    with meaning.ahead():
+    with urgently():
         return {"entry": related.named(entry), "groups": [*related.groups(entry, snapshot, meaning)]}
 
 
