@@ -213,13 +213,15 @@ entry, the entries that are like it, and where it is named with no link."
     (unless (and marker (marker-buffer marker)) (user-error "The window is about no entry"))
     (if (and point (equal (org-agent-position point) (org-agent-position marker))) point marker)))
 
-(defun org-agent-related--apply (method arguments)
-  "Call METHOD with ARGUMENTS, and return its result if the plan is applied."
+(defun org-agent-related--apply (method arguments &optional news)
+  "Call METHOD with ARGUMENTS, and return its result if the plan is applied.
+NEWS then tells the user, in place of the plan's summary."
   (let ((result (org-agent-request-now method arguments)))
     (unless (equal (plist-get result :status) "applied")
       (user-error "Not done: %s" (string-join (plist-get result :reasons) "; ")))
-    (when-let* ((unsaved (plist-get result :unsaved)))
-      (message "Done.  Not saved yet: %s" (org-agent-ui-some unsaved)))
+    (if-let* ((unsaved (plist-get result :unsaved)))
+        (message "%s.  Not saved yet: %s" (or news "Done") (org-agent-ui-some unsaved))
+      (when news (message "%s" news)))
     (org-agent-related--follow)
     result))
 
@@ -232,7 +234,9 @@ It goes at OFFSET in the entry's text, or else replaces the first mention."
                                     ('nil "never")
                                     ('use-existing "existing")
                                     ('create-if-interactive-and-no-custom-id "unless-custom")
-                                    (_ "always"))))))
+                                    (_ "always")))
+                 (format (if offset "Inserted a link in %s" "Linked the mention in %s")
+                         (file-name-nondirectory (plist-get from :file))))))
     ;; Org finds an ID outside the agenda files only if it has been told where it is.
     (when (and org-id-track-globally (plist-get result :entry_id))
       (org-id-add-location (plist-get result :entry_id) (org-agent-path (plist-get to :file))))

@@ -102,6 +102,7 @@ def test_a_denote_note_has_its_front_matter_and_can_be_edited(tree):
     after = tree.moved({"in.org": "* A :x:\n* B\n", DENOTE: ""}, extract(), extract("B"))
     (first, note), (second, _) = [it for it in after.items() if it[0].startswith("n/")][1:]
     assert first[:17] != second[:17]
+    assert f"[[denote:{first[2:17]}][A]]" in after["in.org"]
     assert re.fullmatch(
         r":PROPERTIES:\n:ID: +\S+\n:END:\n#\+title:      A\n#\+date:       \[.{20}\]\n"
         rf"#\+filetags:   :x:\n#\+identifier: {first[2:17]}\n",

@@ -38,7 +38,6 @@ _DEPTH = 50
 _MOST_ALIKE = 200
 _KEYWORDS = 10
 # The weights of `linkable`, chosen with bench/hidden_links.py on its part "tuned".
-_LINKABLE_DEPTH = 100
 _BY_TITLE = 0.5
 _SAME_FILE = 1.5
 _WHOLE_FILE, _BEST_OF_FILE = 0.7, 3
@@ -139,23 +138,24 @@ class Meaning:
 
         def by_words(words: list[str]) -> list[Entry]:
             query = " ".join(f'"{word}"' for word in words)
-            return [found for found, _ in self.words.search(query, _LINKABLE_DEPTH, other)]
+            return [found for found, _ in self.words.search(query, depth, other)]
 
-        snapshot = self._store.snapshot()
+        snapshot, depth = self._store.snapshot(), max(limit, _DEPTH)
         with self.ahead():
             keywords, title = self._keywords.of(entry, snapshot)
-            alike = self._by_meaning(entry_excerpt(entry), _LINKABLE_DEPTH, other)
+            alike = self._by_meaning(entry_excerpt(entry), depth, other)
             by_text = by_words(keywords)
             by_title = by_text if title == keywords else by_words(title)
             scores = _scores((alike, by_text, by_title), (1, 1, _BY_TITLE))
         for root, score in _whole_files(scores).items():
             if other(root):
                 scores[root] += _WHOLE_FILE * score
-        links = _links_to(scores, snapshot, visible)
         for found in scores:
             scores[found] *= _SAME_FILE if found.file == entry.file else 1
-            scores[found] *= 1 + _LINKED_TO * math.log1p(links[found])
-        return sorted(scores, key=lambda found: -scores[found])[:limit]
+        best = nlargest(depth, scores, key=scores.__getitem__)
+        for found, links in _links_to(best, snapshot, visible).items():
+            scores[found] *= 1 + _LINKED_TO * math.log1p(links)
+        return nlargest(limit, best, key=scores.__getitem__)
 
     def _by_meaning(self, excerpt: str, count: int, visible: Visible | None) -> list[Entry]:
         index = self.index
@@ -245,7 +245,7 @@ def _links_to(entries: Iterable[Entry], snapshot: Snapshot, visible: Visible) ->
     """Count for each of the entries the visible ones that link to it."""
     by_key = {key: entry for entry in entries for key in entry_keys(entry)}
     counts: Counter[Entry] = Counter()
-    for document in snapshot.user_documents.values():
-        for key in document.link_sources.keys() & by_key.keys():
-            counts[by_key[key]] += sum(map(visible, document.link_sources[key]))
+    for sources in filter(None, (it.link_sources for it in snapshot.user_documents.values())):
+        for key in sources.keys() & by_key.keys():
+            counts[by_key[key]] += sum(map(visible, sources[key]))
     return counts

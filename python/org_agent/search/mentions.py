@@ -13,7 +13,7 @@ from org_agent.store.syntax import without_cookies
 
 MOST_NAMES = 8
 # How many of the entries with a name's words are read.
-MOST_READ = 200
+MOST_READ = 100
 # A heading of one word that more entries have is taken for a word, and not for a name.
 MOST_OF_ONE_WORD = 20
 _LONGEST = 200
