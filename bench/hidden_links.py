@@ -13,7 +13,7 @@ import posixpath
 import re
 import sys
 import zlib
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,6 +47,16 @@ class Case(NamedTuple):
         """The links of one entry are all in the same part."""
         name = f"{self.source.file}:{self.source.line}"
         return "tuned" if zlib.crc32(name.encode()) % 2 else "reported"
+
+
+class Trial(NamedTuple):
+    """Whether a method, at one `end` of a hidden link, has `found` the other."""
+
+    tree: str
+    between_files: bool
+    end: str
+    method: str
+    found: bool
 
 
 def meant(link: Link, source: Entry, snapshot: Snapshot) -> Entry | None:
@@ -108,7 +118,13 @@ def load(tree: Path, model: str) -> tuple[Store, Meaning, Meaning]:
     words, cache = WordIndex(store), Config.load().cache
     without, full = (
         Meaning(
-            store, words, cache, name, models=cache / "models", notify=print, progress=lambda *_: None
+            store,
+            words,
+            cache,
+            name,
+            models=cache / "models",
+            notify=print,
+            progress=lambda *_: None,
         )
         for name in ("none", model)
     )
@@ -124,7 +140,9 @@ def methods(without: Meaning, full: Meaning) -> dict[str, Method]:
 
     found: dict[str, Method] = {
         "word search for the title": lambda it, shown: search(passage(it.title), shown),
-        "word search for title and text": lambda it, shown: search(passage(entry_excerpt(it)), shown),
+        "word search for title and text": lambda it, shown: search(
+            passage(entry_excerpt(it)), shown
+        ),
         "related, with no model": lambda it, shown: without.linkable(it, FIRST, shown),
     }
     if full.index:
@@ -132,21 +150,17 @@ def methods(without: Meaning, full: Meaning) -> dict[str, Method]:
     return found
 
 
-def measure(tree: Path, part: str, model: str) -> tuple[int, Counter[tuple[str, str]]]:
-    """Return how many links there are, and how many each method finds from each end."""
-    store, without, full = load(tree, model)
+def measure(name: str, part: str, model: str) -> Iterator[Trial]:
+    store, without, full = load(trees.corpus() / name, model)
     whole = store.snapshot()
-    chosen = [case for case in cases(whole) if case.part == part]
-    found: Counter[tuple[str, str]] = Counter()
-    for case in chosen:
+    for case in (each for each in cases(whole) if each.part == part):
         with hidden(case, store, whole) as (source, target):
             full.wait()
+            now, far = store.snapshot(), source.file != target.file
             for end, entry, wanted in (("source", source, target), ("target", target, source)):
-                now = store.snapshot()
                 shown = unconnected(entry, incoming(entry, now), outgoing(entry, now))
-                for name, method in methods(without, full).items():
-                    found[end, name] += wanted in method(entry, shown)
-    return len(chosen), found
+                for how, method in methods(without, full).items():
+                    yield Trial(name, far, end, how, wanted in method(entry, shown))
 
 
 def main() -> bool:
@@ -154,21 +168,22 @@ def main() -> bool:
     parser.add_argument("--part", choices=("reported", "tuned"), default="reported")
     parser.add_argument("--model", default="")
     options = parser.parse_args()
-    counts, found = zip(
-        *(measure(trees.corpus() / name, options.part, options.model) for name in TREES),
-        strict=True,
-    )
-    print(f"| From the | Method | {' | '.join(TREES)} | All |\n|-")
-    print(f"| | links hidden | {' | '.join(map(str, counts))} | {sum(counts)} |")
-    totals = {key: sum(each[key] for each in found) for tree in found for key in tree}
-    for key, total in totals.items():
-        cells = [*key, *(str(each[key]) for each in found), f"{total} ({total / sum(counts):.0%})"]
-        print(f"| {' | '.join(cells)} |")
+    rows: defaultdict[tuple[str, str], list[Trial]] = defaultdict(list)
+    for name in TREES:
+        for trial in measure(name, options.part, options.model):
+            rows[trial.end, trial.method].append(trial)
+    print(f"| From the | Method | All | {' | '.join(TREES)} | Between files |\n|-")
+    for key, trials in rows.items():
+        groups = [trials, *([it for it in trials if it.tree == name] for name in TREES)]
+        groups.append([it for it in trials if it.between_files])
+        cells = (f"{sum(it.found for it in group)} of {len(group)}" for group in groups)
+        print(f"| {' | '.join([*key, *cells])} |")
+    found = {key: sum(it.found for it in trials) for key, trials in rows.items()}
     return all(
-        totals[end, name] > total
-        for end, name in totals
-        for (other_end, peer), total in totals.items()
-        if end == other_end and name.startswith("related") and peer.startswith("word")
+        found[end, ours] > found[end, peer]
+        for end, ours in found
+        for _, peer in found
+        if ours.startswith("related") and peer.startswith("word")
     )
 
 

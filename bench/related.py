@@ -33,7 +33,9 @@ def main() -> bool:
         times = Times(*mode.run("related", tree, **settings))
     report.header()
     met = [
-        report.growth("Related: at another entry, 10× corpus; a query", times.moved, times.query, 3),
+        report.growth(
+            "Related: at another entry, 10× corpus; a query", times.moved, times.query, 3
+        ),
         report.growth("  after typing in the entry; a query", times.typed, times.query, 3),
     ]
     report.row("  nine in ten at another entry", report.seconds(times.slow))

@@ -8,6 +8,12 @@
 
 ;;; Code:
 
+(defun org-agent-file-replace (path temporary)
+  "Rename the file TEMPORARY to PATH, unseen by advice on `rename-file'.
+To the user this is a save.  Org-roam's advice would take it for a note that
+has moved, and save the buffer again in the middle of it."
+  (funcall (advice--cd*r (symbol-function 'rename-file)) temporary path t))
+
 (defun org-agent-file-make-directory (directory)
   "Make DIRECTORY and its parents, for their owner alone."
   (unless (file-directory-p directory)
@@ -37,7 +43,7 @@
     (org-agent-file-make-directory (file-name-directory path))
     (condition-case failure
         (progn (org-agent-file-write-region text temporary)
-               (rename-file temporary path t))
+               (org-agent-file-replace path temporary))
       (error (ignore-errors (delete-file temporary))
              (signal (car failure) (cdr failure))))))
 

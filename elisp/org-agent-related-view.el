@@ -20,7 +20,7 @@
   (let* ((file (plist-get entry :file))
          (parent (car (last (plist-get entry :olp) 2))))
     (truncate-string-to-width
-     (concat (replace-regexp-in-string "\\`[0-9]\\{8\\}T?[0-9]\\{6\\}-+" ""
+     (concat (replace-regexp-in-string "[0-9]\\{8\\}T?[0-9]\\{6\\}-+" ""
                                        (if (plist-get entry :olp) (file-name-nondirectory file) file))
              (and (cdr (plist-get entry :olp)) (concat " › " (org-link-display-format parent))))
      width nil nil "…")))
@@ -32,7 +32,9 @@
                (left (max (/ room 2) (- room (string-width after))))
                (excess (- (string-width before) left))
                (before (if (> excess 0)
-                           (concat "…" (truncate-string-to-width before (string-width before) (1+ excess)))
+                           (concat "…" (string-trim-left
+                                        (truncate-string-to-width before (string-width before) (1+ excess))
+                                        "[^ ]\\{0,12\\} "))
                          before)))
     (concat before (propertize words 'face 'match)
             (truncate-string-to-width after (- room (string-width before)) nil nil "…"))))
@@ -45,16 +47,21 @@
 (defun org-agent-related-view--item (item group width)
   "Insert ITEM of GROUP, for a window of WIDTH."
   (let ((start (point))
-        (todo (plist-get item :todo)))
+        (todo (plist-get item :todo))
+        (context (plist-get item :context))
+        (in-title (and (plist-get item :heading) (eql (plist-get item :below) 0))))
     (org-agent-related-view--line
      (concat (and todo (concat (propertize todo 'face (if (plist-get item :done) 'org-done 'org-todo)) " "))
-             (propertize (org-agent-related-view--title item (- (* 2 width) 12 (length todo))) 'face 'bold))
+             (if in-title
+                 (org-agent-related-view--context context (- width 3))
+               (org-agent-related-view--title item (- (* 2 width) 12 (length todo)))))
      1)
+    (add-face-text-property start (point) 'bold t)
     (make-text-button (1+ start) (1- (point)) 'follow-link t 'help-echo (plist-get item :file)
                       'type 'org-agent-related-view-item)
     (org-agent-related-view--line
      (propertize (org-agent-related-view--place item (- width 4)) 'face 'shadow) 3)
-    (when-let* ((context (plist-get item :context)))
+    (when (and context (not in-title))
       (org-agent-related-view--line (org-agent-related-view--context context (- width 3)) 3))
     (put-text-property start (point) 'org-agent-related-view (cons item group))))
 

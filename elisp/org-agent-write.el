@@ -15,6 +15,7 @@
 ;;; Code:
 
 (require 'cl-lib)
+(require 'org-agent-file)
 (require 'org-agent-home)
 (require 'org-agent-visit)
 
@@ -169,7 +170,7 @@ just before the file changes."
             (with-file-modes (if new (default-file-modes) #o600)
               (org-agent-write--checked temporary bytes)))
           (when prepare (funcall prepare))
-          (if by-rename (rename-file temporary path t) (org-agent-write-clean-up path)))
+          (if by-rename (org-agent-file-replace path temporary) (org-agent-write-clean-up path)))
       (ignore-error file-error (org-agent-write-clean-up path)))
     (unless by-rename (org-agent-write--in-place path bytes))))
 

@@ -78,8 +78,8 @@ def test_a_heading_in_a_note_also_has_the_links_and_mentions_of_the_note():
             "a.org": "* A\n[[denote:20310305T093000::*Vents][v]]\n* B\nThe kiln.\n",
         }
     )
-    about = [it["about"]["title"] for it in notes.groups("Vents", "incoming")]
-    assert about == ["Vents", "Kiln"]
+    for title, about in (("Vents", "Vents"), ("Shelves", "Kiln")):
+        assert [it["about"]["title"] for it in notes.groups(title, "incoming")] == [about]
     assert notes.listed("A", "outgoing") == ["Vents"]
     assert notes.listed("Shelves", "mentions") == ["B"]
 
@@ -103,6 +103,13 @@ def test_a_note_is_like_an_entry_through_its_headings():
     notes = Notes({"a.org": "* Bake sourdough\n* Taxes\n", "b.org": f"#+title: Loaves\n{below}"})
     assert "Loaves" in notes.listed("Bake sourdough", "like")
     assert "Bake sourdough" in notes.listed("Loaves", "like")
+
+
+def test_a_mention_is_not_listed_again_as_like():
+    notes = Notes({"a.org": "* Kiln care\n* TODO Do kiln care now :x:\n* Kiln vents\n"})
+    (item,) = notes.groups("Kiln care", "mentions")[0]["items"]
+    assert item["context"] == ["Do ", "kiln care", " now"]
+    assert notes.listed("Kiln care", "like") == ["Kiln vents"]
 
 
 @pytest.mark.parametrize(
@@ -144,7 +151,12 @@ def test_a_title_or_alias_is_mentioned(head, text):
 def test_common_titles_do_not_flood_the_list():
     many = "".join(f"* Day {n}\nNotes on clay, glaze and wet slip.\n" for n in range(25))
     notes = Notes({"a.org": f"* Notes\n* Clay\n* Wet slip\n{many}", "g.org": "#+title: Glaze\n"})
-    for title, shown, more in (("Notes", 0, 0), ("Clay", 0, 0), ("Wet slip", 10, 15), ("Glaze", 10, 15)):
+    for title, shown, more in (
+        ("Notes", 0, 0),
+        ("Clay", 0, 0),
+        ("Wet slip", 10, 15),
+        ("Glaze", 10, 15),
+    ):
         (group,) = notes.groups(title, "mentions")
         assert (len(group["items"]), group["more"]) == (shown, more)
         assert group["common"] == [title] * (not shown)
@@ -168,7 +180,9 @@ def test_linking_a_mention_changes_only_its_words(before, after):
 
 
 def test_a_mention_in_a_heading_is_linked_unless_that_breaks_a_link():
-    notes = Notes({"a.org": "* Kiln\n* TODO Buy kiln [0/1] :kiln:\n* Old kiln\n* C\n[[*Old kiln]]\n"})
+    notes = Notes(
+        {"a.org": "* Kiln\n* TODO Buy kiln [0/1] :kiln:\n* Old kiln\n* C\n[[*Old kiln]]\n"}
+    )
     notes.link("Buy kiln [0/1]", "Kiln")
     assert notes.entry("Buy [[*Kiln][kiln]] [0/1]").tags == ("kiln",)
     with pytest.raises(PlanError, match="a.org › C links to by its title"):

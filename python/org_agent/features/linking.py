@@ -121,7 +121,9 @@ def _link(source: Entry, entry: Entry, words: str, snapshot: Snapshot, ids: UseI
     """Return a link from `source` to the entry, and the edit that gives it an ID if it needs one."""
 
     def leads_there(address: str) -> bool:
-        links = read_links(f"[[{in_brackets(address)}]]", source.document.options.link_abbreviations)
+        links = read_links(
+            f"[[{in_brackets(address)}]]", source.document.options.link_abbreviations
+        )
         return any(destination(it, source, snapshot) is entry for it in links)
 
     def made(address: str, *edits: Edit) -> Linking:

@@ -7,13 +7,14 @@ from typing import Any, Literal
 from org_agent.gate.positions import position
 from org_agent.search import connections
 from org_agent.search.meaning import Meaning
-from org_agent.search.mentions import Mention, mentions, plain_title
+from org_agent.search.mentions import Mention, Mentions, mentions, plain_title
+from org_agent.search.running_text import title_start
 from org_agent.store import Entry, Snapshot
 from org_agent.store.details import BRACKET_LINK, CODE, blanked, elements
 from org_agent.store.links import read_links
 
 MOST_LINKS = 30
-MOST_ALIKE = 7
+MOST_ALIKE = 5
 MOST_MENTIONS = 10
 # How many characters of a line are sent from each side of a link or a mention.
 _CONTEXT = 120
@@ -43,24 +44,27 @@ def groups(entry: Entry, snapshot: Snapshot, meaning: Meaning) -> Iterator[dict[
     """Yield the lists of the window that have something to say, in order."""
     linking = {each: connections.incoming(each, snapshot) for each in _subjects(entry, snapshot)}
     for each, sources in linking.items():
+        if each is not entry:
+            sources = [it for it in sources if it not in linking[entry]]
         items = [_item(it, _link_in(it, each, snapshot)) for it in sources[:MOST_LINKS]]
         yield from _group("incoming", each, items, len(sources))
     ends = connections.outgoing(entry, snapshot)
     yield from _group("outgoing", entry, [_item(it) for it in ends[:MOST_LINKS]], len(ends))
-    unconnected = connections.unconnected(entry, ends, *linking.values())
+    naming = {each: _mentions(each, set(sources), meaning) for each, sources in linking.items()}
+    mentioning = [it.entry for each in naming.values() for it in each.found[:MOST_MENTIONS]]
+    unconnected = connections.unconnected(entry, ends, mentioning, *linking.values())
     alike = meaning.linkable(entry, MOST_ALIKE, unconnected)
     yield from _group("like", entry, [_item(it) for it in alike], len(alike))
-    for each, sources in linking.items():
-        yield from _mentions(each, set(sources), meaning)
+    for each, (found, common) in naming.items():
+        items = [_item(it.entry, it) for it in found[:MOST_MENTIONS]]
+        yield from _group("mentions", each, items, len(found), common)
 
 
-def _mentions(entry: Entry, linking: set[Entry], meaning: Meaning) -> Iterator[dict[str, Any]]:
+def _mentions(entry: Entry, linking: set[Entry], meaning: Meaning) -> Mentions:
     def unlinked(other: Entry) -> bool:
         return connections.is_open(other) and other not in linking and entry not in other.lineage()
 
-    found, common = mentions(entry, meaning.words, unlinked)
-    items = [_item(it.entry, it) for it in found[:MOST_MENTIONS]]
-    return _group("mentions", entry, items, len(found), common)
+    return mentions(entry, meaning.words, unlinked)
 
 
 def _group(
@@ -77,16 +81,17 @@ def named(entry: Entry) -> dict[str, Any]:
 
 
 def _item(entry: Entry, place: Mention | None = None) -> dict[str, Any]:
-    """Return the entry for a list, with the line of the `place` unless that is its heading."""
+    """Return the entry for a list, with the line of the `place`, which may be its title."""
     if not place:
         return named(entry)
     text, start, end = entry.text, place.start, place.end
-    line = text.rfind("\n", 0, start) + 1
+    line, rest = text.rfind("\n", 0, start) + 1, text[end:].partition("\n")[0]
     if entry.level and not line:
-        return named(entry)
+        line = title_start(entry)
+        rest = text[end : line + len(entry.title)]
     before, words, after = (
         re.sub(r"\s+", " ", BRACKET_LINK.sub(lambda link: link[2] or link[1], part))
-        for part in (text[line:start], text[start:end], text[end:].partition("\n")[0])
+        for part in (text[line:start], text[start:end], rest)
     )
     context = [before.lstrip()[-_CONTEXT:], words[:_CONTEXT], after.rstrip()[:_CONTEXT]]
     return named(entry) | {"context": context, "below": text.count("\n", 0, start)}

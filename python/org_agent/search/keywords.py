@@ -43,7 +43,9 @@ class _Sample(NamedTuple):
 
     @classmethod
     def of(cls, snapshot: Snapshot, size: int) -> "_Sample":
-        entries = [it for each in snapshot.user_documents.values() for it in (each.root, *each.entries)]
+        entries = [
+            it for each in snapshot.user_documents.values() for it in (each.root, *each.entries)
+        ]
         step = len(entries) // _SAMPLE + 1
         chosen = [it for it in entries[::step] if not it.private]
         holding = Counter(word for it in chosen for word in set(terms(entry_excerpt(it))))

@@ -18,7 +18,10 @@ def _related(session: Session, arguments: Arguments) -> dict[str, Any] | None:
     if entry is None or not is_open(entry):
         return None
     with urgently():
-        return {"entry": related.named(entry), "groups": [*related.groups(entry, snapshot, meaning)]}
+        return {
+            "entry": related.named(entry),
+            "groups": [*related.groups(entry, snapshot, meaning)],
+        }
 
 
 @method
