@@ -21,6 +21,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from bench import trees
+
 from org_agent.core.config import Config
 from org_agent.search.connections import destination, incoming, outgoing, unconnected
 from org_agent.search.content import entry_excerpt, passage

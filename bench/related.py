@@ -10,6 +10,7 @@ import sys
 from typing import NamedTuple
 
 from bench import mode, report, trees
+
 from org_agent.core.config import Config
 
 

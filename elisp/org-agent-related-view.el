@@ -40,7 +40,7 @@
             (truncate-string-to-width after (- room (string-width before)) nil nil "…"))))
 
 (defun org-agent-related-view--line (text indent)
-  "Insert TEXT as a line, which starts and goes on at the column INDENT."
+  "Insert TEXT as a line with an INDENT, also where it is wrapped."
   (let ((prefix (make-string indent ?\s)))
     (insert (propertize (concat prefix text "\n") 'wrap-prefix prefix))))
 

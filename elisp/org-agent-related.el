@@ -95,17 +95,18 @@ That is the entry's position, and how often its buffer and the tree changed."
   "Ask the kernel about the followed entry, unless the window is up to date."
   (let* ((buffer (get-buffer org-agent-related--buffer))
          (state (and buffer (org-agent-related--now)))
-         (show (lambda (answer)
+         (show (lambda (answer &optional failed)
                  (setq org-agent-related--asking nil)
                  (if (equal state (org-agent-related--now))
                      (org-agent-related--show
-                      (or answer "This is encrypted, or not among the files that org-agent reads.") state)
+                      (or answer "This is encrypted, or not among the files that org-agent reads.")
+                      (and (not failed) state))
                    (org-agent-related--follow-if-idle)))))
     (cond ((or (not state) (equal state (buffer-local-value 'org-agent-related--state buffer))))
           ((not (car state)) (funcall show nil))
           (t (setq org-agent-related--asking t)
              (org-agent-link-call 'related (list :entry (car state)) show
-                                  (lambda (failure) (funcall show (format "No answer: %s" failure))))))))
+                                  (lambda (failure) (funcall show (format "No answer: %s" failure) t)))))))
 
 (defun org-agent-related--follow ()
   "Start to bring the window up to date with point, and return at once."

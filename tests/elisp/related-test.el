@@ -37,7 +37,7 @@
 
 (defconst related-tree
   '(("a.org" . "* Kiln care [0/1]\nSweep the shelves.\n** Vents\n* Taxes\n* Pin :crypt:\n** Canary\n")
-    ("sub/b.org" . "* Monday\nWoke up.\nRead on kiln care at noon.\n* Shelves to sweep\n")))
+    ("sub/b.org" . "* Monday\nWoke up.\nRead on kiln care at noon.\n* Shelves to sweep :private:\n")))
 
 (ert-deftest related-follows-point-asks-only-for-news-and-leaves-nothing-behind ()
   (mode-with-tree related-tree
@@ -101,7 +101,9 @@
         (let ((org-id-link-to-org-use-id t))
           (related-press "i" "Shelves to sweep"))
         (should (string-match-p "shelves \\[\\[id:.*\\]\\[Shelves to sweep\\]\\]\\.\n" (mode-disk "a.org")))
-        (should (equal (related-follow "a.org" "[[id") "* Shelves to sweep"))
+        (should (equal (related-follow "a.org" "[[id") "* Shelves to sweep :private:"))
+        (should (equal (mapcar (lambda (record) (plist-get record :private)) (org-agent-undo--recent 1 org-directory))
+                       '(t)))
         (undo)
         (related-press "x")
         (should (string-search "Sweep the shelves.\n* Vents" (mode-disk "kiln-care.org")))

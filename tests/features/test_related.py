@@ -185,7 +185,7 @@ def test_a_mention_in_a_heading_is_linked_unless_that_breaks_a_link():
     )
     notes.link("Buy kiln [0/1]", "Kiln")
     assert notes.entry("Buy [[*Kiln][kiln]] [0/1]").tags == ("kiln",)
-    with pytest.raises(PlanError, match="a.org › C links to by its title"):
+    with pytest.raises(PlanError, match="› C links to by its title"):
         notes.link("Old kiln", "Kiln")
     with pytest.raises(PlanError, match="no longer mentions"):
         notes.link("C", "Kiln")

@@ -118,7 +118,7 @@ def _retitle(source: Entry, start: int, length: int, link: str, snapshot: Snapsh
 
 
 def _link(source: Entry, entry: Entry, words: str, snapshot: Snapshot, ids: UseIds) -> Linking:
-    """Return a link from `source` to the entry, and the edit that gives it an ID if it needs one."""
+    """Return a link from `source` to the entry, with the edit that gives it any ID it needs."""
 
     def leads_there(address: str) -> bool:
         links = read_links(

@@ -1,6 +1,6 @@
 """The related window: what is tied to an entry, and linking two entries."""
 
-from typing import Any
+from typing import Any, get_args
 
 from org_agent.features import linking, related, review
 from org_agent.gate.positions import locate
@@ -26,7 +26,10 @@ def _related(session: Session, arguments: Arguments) -> dict[str, Any] | None:
 
 @method
 def _link(session: Session, arguments: Arguments) -> dict[str, Any]:
-    snapshot, ids = session.kernel.snapshot(), arguments.get("ids") or "never"
+    snapshot = session.kernel.snapshot()
+    ids: linking.UseIds = arguments.get("ids") or "never"
+    if ids not in get_args(linking.UseIds):
+        raise Refused(f"ids is one of {', '.join(get_args(linking.UseIds))}, not {ids}")
     source, entry = (_entry(arguments[end], snapshot) for end in ("from", "to"))
     if (offset := arguments.get("offset")) is None:
         why, made = "You linked a mention", linking.link_mention(source, entry, snapshot, ids)
