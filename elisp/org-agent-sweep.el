@@ -63,8 +63,7 @@ A plan's target, or the address of an org-agent link, may stand for one."
 
 (defun org-agent-sweep--search ()
   "Ask for words, and sweep the entries that have them or mean the same."
-  (let ((words (read-string "Sweep what is found for: " nil 'org-agent-search-history)))
-    (org-agent-sweep-entries words (org-agent-request-now 'search (list :words words)))))
+  (org-agent-search-sweep-found "Sweep what is found for: "))
 
 (defun org-agent-sweep--match ()
   "Ask for a match, and sweep the entries of the agenda files that fit it."

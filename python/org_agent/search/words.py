@@ -14,17 +14,22 @@ import weakref
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from enum import IntEnum
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from org_agent.search.folding import fold, phrases
+from org_agent.search.folding import fold
+from org_agent.search.guesses import with_guesses
+from org_agent.search.query import MOST_TERMS, Phrase, Term, read_terms
+from org_agent.search.quotations import split_quotations
+from org_agent.search.stemming import TOKENIZER
 from org_agent.store.document import Document, digest_of
 from org_agent.store.entry import Entry
 from org_agent.store.snapshot import Snapshot
 from org_agent.store.store import Store
 from org_agent.store.syntax import content
 
-VERSION = 1
+VERSION = 2
 _BATCH_BYTES = 8 * 2**20
 _PATIENCE_SECONDS = 20
 # A row's id is its file's id, then 32 bits that are unique in the file.
@@ -32,16 +37,34 @@ _SCHEMA = (
     """CREATE TABLE files (
         id INTEGER PRIMARY KEY, name BLOB UNIQUE, signature TEXT, encrypted INTEGER,
         keys BLOB, rows BLOB)""",
-    # After `fold`, every character beyond ASCII is part of a word, so the quickest tokenizer does.
-    "CREATE VIRTUAL TABLE words USING fts5(title, tags, body, tokenize = 'porter ascii')",
-    "INSERT INTO words (words, rank) VALUES ('rank', 'bm25(5, 2, 1)')",
+    f"""CREATE VIRTUAL TABLE words USING fts5(
+        title, tags, body, quoted_in_title, quoted_in_body, tokenize = '{TOKENIZER}')""",
+    "INSERT INTO words (words, rank) VALUES ('rank', 'bm25(5, 2, 1, 5, 1)')",
     "INSERT INTO words (words, rank) VALUES ('hashsize', 16777216)",
     "INSERT INTO words (words, rank) VALUES ('automerge', 12)",
     f"PRAGMA user_version = {VERSION}",
 )
 
+_OWN_WORDS = "{title tags body} : "
+
 T = TypeVar("T")
+Visible = Callable[[Entry], bool]
 log = logging.getLogger(__name__)
+
+
+class Fit(IntEnum):
+    """How an entry fits a query: it has every term in one of three ways, or only some."""
+
+    EXACT = 0
+    COMPLETED = 1
+    CORRECTED = 2
+    PARTIAL = 3
+
+
+class Hit(NamedTuple):
+    entry: Entry
+    fit: Fit
+    rank: float
 
 
 class WordIndex:
@@ -70,28 +93,64 @@ class WordIndex:
         self._with_fallback(lambda db, snapshot: self._follow(db, snapshot, complete=True))
 
     def search(
-        self, query: str, limit: int = 20, visible: Callable[[Entry], bool] | None = None
+        self, query: str, limit: int = 20, visible: Visible | None = None
     ) -> list[tuple[Entry, float]]:
-        """Return the entries that hold these words, best first; those with all of them lead."""
-        exact, partial = phrases(query)
-        if not exact or limit <= 0:
+        """Return the entries that hold these very words, best first; those with all of them lead.
+
+        Scores lie between 0 and 1; only an entry with every word gets more than a half.
+        """
+        return [
+            (hit.entry, 0.5 * (hit.fit is Fit.EXACT) + 0.5 * hit.rank / (hit.rank + 10))
+            for hit in self.hits(read_terms(query), limit, visible)
+        ]
+
+    def guess(
+        self, query: str, visible: Visible | None = None, *, typing: bool = False
+    ) -> list[Term]:
+        """Return the terms of a query with their guesses. If `typing`, the last may go on.
+
+        With `visible`, only the own words of the entries that pass it say what is a typo.
+        """
+
+        def find(db: sqlite3.Connection, snapshot: Snapshot) -> list[Term]:
+            def occurs(phrase: Phrase) -> bool:
+                sql = "SELECT 1 FROM words WHERE words MATCH ? LIMIT 1"
+                return bool(db.execute(sql, (str(phrase),)).fetchall())
+
+            def is_known(phrase: Phrase) -> bool:
+                if visible is None:
+                    return occurs(phrase)
+                found = _hits(db, snapshot, f"{_OWN_WORDS}{phrase}", ranked=False)
+                return any(visible(entry) for entry, _ in found)
+
+            return with_guesses(query, occurs, is_known, typing=typing)
+
+        return self._read(find)
+
+    def hits(self, terms: Sequence[Term], limit: int, visible: Visible | None = None) -> list[Hit]:
+        """Return the entries that have the terms or their guesses, by fit and then by rank.
+
+        With `visible`, a guess does not count in what an entry quotes, which may be private.
+        """
+        if not terms or limit <= 0:
             return []
 
-        def find(db: sqlite3.Connection, snapshot: Snapshot) -> list[tuple[Entry, float]]:
-            found: dict[Entry, float] = {}
-            # Scores lie between 0 and 1; only an entry with every word gets more than a half.
-            tiers = {" OR ".join(partial): 0.0, " ".join(exact): 0.5}
-            for expression, floor in [*reversed(tiers.items()), (" ".join(exact) + "*", 0.0)]:
-                if not expression or (found and expression.endswith("*")):
-                    continue
+        def find(db: sqlite3.Connection, snapshot: Snapshot) -> list[Hit]:
+            found: dict[Entry, Hit] = {}
+            for expression, fit in _expressions(terms, _OWN_WORDS if visible else "").items():
                 for entry, rank in _hits(db, snapshot, expression):
                     if entry not in found and (visible is None or visible(entry)):
-                        found[entry] = floor + 0.5 * rank / (rank + 10)
+                        found[entry] = Hit(entry, fit, rank)
                     if len(found) == limit:
-                        return list(found.items())
-            return list(found.items())
+                        return list(found.values())
+            return list(found.values())
 
-        def run(db: sqlite3.Connection, snapshot: Snapshot) -> list[tuple[Entry, float]]:
+        return self._read(find)
+
+    def _read(self, find: Callable[[sqlite3.Connection, Snapshot], T]) -> T:
+        """Call `find` while the index is in step with the store."""
+
+        def run(db: sqlite3.Connection, snapshot: Snapshot) -> T:
             self._follow(db, snapshot, complete=False)
             with _transaction(db, "DEFERRED"):
                 db.execute("SELECT 1 FROM files LIMIT 1").fetchall()  # This takes the read lock.
@@ -197,15 +256,14 @@ def _numbers(blob: object) -> Sequence[int]:
     return array("q", blob)
 
 
-def _columns(entry: Entry) -> tuple[str, str, str]:
+def _columns(entry: Entry) -> tuple[str, ...]:
+    title, quoted_in_title = split_quotations("" if entry.concealed else entry.title)
     if entry.encrypted:
-        return "" if entry.concealed else entry.title, "", ""
+        return title, "", "", quoted_in_title, ""
     # The top of a file is read as if it had a heading line.
-    return (
-        entry.title,
-        " ".join(entry.tags),
-        content(entry.text if entry.parent else f"\n{entry.text}"),
-    )
+    text = content(entry.text if entry.parent else f"\n{entry.text}")
+    body, quoted_in_body = split_quotations(text)
+    return title, " ".join(entry.tags), body, quoted_in_title, quoted_in_body
 
 
 def _key(entry: Entry) -> int:
@@ -240,7 +298,8 @@ def _write(db: sqlite3.Connection, name: bytes, document: Document | None) -> bo
     dead = sorted((row,) for same in unused.values() for row in same)
     db.executemany("DELETE FROM words WHERE rowid = ?", dead)
     db.executemany(
-        "INSERT INTO words (rowid, title, tags, body) VALUES (?, ?, ?, ?)",
+        """INSERT INTO words (rowid, title, tags, body, quoted_in_title, quoted_in_body)
+            VALUES (?, ?, ?, ?, ?, ?)""",
         ((row, *map(fold, _columns(entry))) for row, entry in fresh),
     )
     if document is None:
@@ -255,10 +314,34 @@ def _write(db: sqlite3.Connection, name: bytes, document: Document | None) -> bo
     return bool(old_rows) and hidden
 
 
-def _hits(db: sqlite3.Connection, snapshot: Snapshot, query: str) -> Iterator[tuple[Entry, float]]:
+def _expressions(terms: Sequence[Term], guessed_in: str) -> dict[str, Fit]:
+    """Return the FTS5 expression for each fit, the best first. `guessed_in` is a column filter."""
+
+    def either(exact: Sequence[Phrase], guesses: Sequence[Phrase]) -> str:
+        return " OR ".join([*map(str, exact), *(f"{guessed_in}{guess}" for guess in guesses)])
+
+    parts = list(dict.fromkeys(part for term in terms for part in term.parts))[:MOST_TERMS]
+    guesses = [guess for term in terms if term.unknown for guess in term.guesses]
+    fits = {
+        Fit.EXACT: [either([term.exact], ()) for term in terms],
+        Fit.COMPLETED: [either([term.exact], term.completions) for term in terms],
+        Fit.CORRECTED: [either([term.exact], term.guesses) for term in terms],
+        Fit.PARTIAL: [either(parts, guesses)],
+    }
+    expressions: dict[str, Fit] = {}
+    for fit, needed in fits.items():
+        if all(needed):
+            expressions.setdefault(" AND ".join(f"({each})" for each in needed), fit)
+    return expressions
+
+
+def _hits(
+    db: sqlite3.Connection, snapshot: Snapshot, query: str, *, ranked: bool = True
+) -> Iterator[tuple[Entry, float]]:
     files: dict[int, dict[int, Entry]] = {}
     sql = "SELECT rowid, -rank FROM words WHERE words MATCH ? ORDER BY rank"
-    for row, rank in db.execute(sql, (query,)).fetchall():
+    unranked = "SELECT rowid, 0 FROM words WHERE words MATCH ?"
+    for row, rank in db.execute(sql if ranked else unranked, (query,)).fetchall():
         if (file := row >> 32) not in files:
             files[file] = {}
             sql = "SELECT name, signature, rows FROM files WHERE id = ? AND typeof(name) = 'blob'"

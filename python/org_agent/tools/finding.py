@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from org_agent.search.passages import Mark, Marker, Passage
 from org_agent.skills.queries import likeness, selection
 from org_agent.store import Entry
 from org_agent.tools.context import Context, EntryItem, Named
@@ -15,8 +16,6 @@ MOST_QUERY = 10_000
 # How long a call embeds and learns before it answers. The next one goes on from there.
 EMBEDDING_SECONDS = 10
 UNEMBEDDED = "Not all is embedded and learnt yet, so a later call may rank better."
-_PASSAGE = 300
-_BOOKKEEPING = re.compile(r"\s*(?:$|:\S+:\s*$|CLOCK:)")
 
 
 class Search(Paged):
@@ -34,20 +33,17 @@ class Hits(Page[Hit]):
 @tool({"text": "solar panel quote"})
 def search(context: Context, call: Search) -> Hits:
     """Find entries in all files by their words and their meaning, the best first."""
-    services, wanted = context.kernel.services, likeness.stems(call.text)
+    services = context.kernel.services
     note = "" if services.catch_up(EMBEDDING_SECONDS) else UNEMBEDDED
     everything = sum(each.count + 1 for each in context.snapshot.user_documents.values())
-    found = likeness.search(context.filter, services, call.text, everything)
+    found = likeness.results(context.filter, services, call.text, everything)
+    marker = Marker(found.terms)
 
     def hit(entry: Entry) -> Hit:
-        body = context.filter.text(entry.body, entry)
-        lines = [line for line in body.split("\n") if not _BOOKKEEPING.match(line)]
-        best = max(lines, key=lambda line: len(wanted & likeness.stems(line)), default="")
-        folded = best.casefold()
-        first = min((at for stem in wanted if (at := folded.find(stem)) >= 0), default=0)
-        return Hit(**context.fields(entry), passage=_passage(best, first))
+        best = marker.best_line(context.filter.text(entry.body, entry))
+        return Hit(**context.fields(entry), passage="".join(best.pieces()))
 
-    return Hits(**page(context, call, found, context.key, hit), note=note)
+    return Hits(**page(context, call, found.entries, context.key, hit), note=note)
 
 
 class Find(Paged):
@@ -105,7 +101,8 @@ def find(context: Context, call: Find) -> Page[Hit]:
             return Hit(**context.fields(entry))
         start = text.rfind("\n", 0, first.start()) + 1
         line = text[start:].partition("\n")[0]
-        return Hit(**context.fields(entry), passage=_passage(line, first.start() - start))
+        passage = Passage(line, marks=[Mark(first.start() - start, first.end() - start)])
+        return Hit(**context.fields(entry), passage="".join(passage.pieces()))
 
     return Page[Hit](**page(context, call, found, context.key, hit))
 
@@ -146,10 +143,3 @@ def suggest(context: Context, call: Suggest) -> Suggestion:
         duplicates=[context.item(entry) for entry in twins],
         note=note,
     )
-
-
-def _passage(line: str, at: int) -> str:
-    """Return the line or, if it is long, the part around `at`, with … where it is cut."""
-    start = max(0, at - _PASSAGE // 3) if len(line) > _PASSAGE else 0
-    end = start + _PASSAGE
-    return "…" * (start > 0) + line[start:end].strip() + "…" * (end < len(line))

@@ -7,6 +7,7 @@ from typing import Any
 from org_agent.core.shell import DONE, FAILED, Refusal, Shell
 from org_agent.features.commands.output import report_failures
 from org_agent.loop.kernel import Kernel
+from org_agent.search.lookup import look_up
 from org_agent.skills.signal import Signal
 
 # How long a search embeds before it answers. The next one goes on from there.
@@ -18,7 +19,7 @@ def search(kernel: Kernel, shell: Shell, words: str, limit: int) -> int:
     kernel.services.words.update()
     if not kernel.services.catch_up(EMBEDDING_SECONDS):
         shell.warn("not all is embedded yet, so some is found by its words alone")
-    for entry, _ in kernel.services.meaning.search(words, limit):
+    for entry in look_up(kernel.services.meaning, words, limit).entries:
         shell.say(f"{entry.file}:{max(entry.line, 1)}: {entry.title}")
     return DONE
 

@@ -7,7 +7,9 @@ from org_agent.features.links import follow
 from org_agent.gate.positions import locate, position
 from org_agent.rpc.server import Refused
 from org_agent.rpc.session import Arguments, Session, method
-from org_agent.store import OrgSettings
+from org_agent.search.lookup import look_up
+from org_agent.search.passages import Marker
+from org_agent.store import Entry, OrgSettings
 
 
 @method
@@ -83,10 +85,24 @@ def _search(session: Session, arguments: Arguments) -> list[dict[str, Any]]:
         entry = locate(arguments["like"], session.kernel.snapshot())
         if entry is None:
             raise Refused("this entry is not in the files that org-agent reads")
-        found = meaning.related(entry, limit)
+        found, marker = [other for other, _ in meaning.related(entry, limit)], Marker([])
     else:
-        found = meaning.search(arguments["words"], limit)
-    return [position(entry) for entry, _ in found]
+        results = look_up(meaning, arguments["words"], limit, typing=bool(arguments.get("typing")))
+        found, marker = results.entries, Marker(results.terms)
+    with meaning.ahead():
+        return [position(entry) | _marked(entry, marker) for entry in found]
+
+
+def _marked(entry: Entry, marker: Marker) -> dict[str, Any]:
+    """Return a hit's title and passage in pieces, and how many lines below its start that is."""
+    heading = bool(entry.level)
+    text = "" if entry.encrypted else entry.text.partition("\n")[2] if heading else entry.text
+    best = marker.best_line(text)
+    return {
+        "marked_title": marker.readable(entry.title).pieces(),
+        "passage": marker.readable(best.line).pieces(),
+        "passage_offset": best.number + heading if best.marks else None,
+    }
 
 
 @method

@@ -1,11 +1,11 @@
 """The queries that go by words and meaning: search, related entries, duplicates and tags."""
 
-import re
 from collections.abc import Callable
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from org_agent.search.folding import fold
+from org_agent.search.folding import words
+from org_agent.search.lookup import Results, look_up
 from org_agent.skills.privacy_filter import PrivacyFilter
 from org_agent.skills.services import Services
 from org_agent.store import Entry
@@ -18,8 +18,12 @@ _STEM = 5
 
 def search(privacy_filter: PrivacyFilter, services: Services, text: str, limit: int) -> list[Entry]:
     """Return the entries that have the words or mean the same, the best first."""
-    found = services.meaning.search(text, limit, _visible(privacy_filter, text))
-    return [entry for entry, _ in found]
+    return results(privacy_filter, services, text, limit).entries
+
+
+def results(privacy_filter: PrivacyFilter, services: Services, text: str, limit: int) -> Results:
+    """Return those entries, with the terms that found them."""
+    return look_up(services.meaning, text, limit, _visible(privacy_filter, text))
 
 
 def related(
@@ -53,11 +57,14 @@ def clues_of(
 
 def stems(text: str) -> set[str]:
     """Return the beginning of each word, by which two forms of a word are roughly equal."""
-    return {word[:_STEM] for word in re.findall(r"[^\W_]+", fold(text).lower())}
+    return {word[:_STEM] for word in words(text)}
 
 
 def _visible(privacy_filter: PrivacyFilter, text: str) -> Callable[[Entry], bool]:
-    """Return a test for a hit. The index also holds the words of links to private entries."""
+    """Return a test for a hit. The index also holds the words of links to private entries.
+
+    Only the words as they are written can hit those: the index tries no guess in a link.
+    """
     wanted = stems(text)
 
     def visible(entry: Entry) -> bool:
