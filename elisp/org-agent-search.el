@@ -17,6 +17,7 @@
 (require 'org-agent-position)
 (require 'org-agent-request)
 (require 'org-agent-ui)
+(require 'subr-x)
 
 (declare-function icomplete-exhibit "icomplete")
 (declare-function org-agent-sweep-entries "org-agent-sweep")
@@ -24,7 +25,7 @@
 (defvar icomplete-compute-delay)
 (defvar icomplete-hide-common-prefix)
 (defvar icomplete-prospects-height)
-(defvar icomplete-separator)
+(defvar icomplete-vertical-mode)
 (defvar icomplete--scrolled-completions)
 (defvar vertico--input)
 
@@ -40,7 +41,10 @@
   "Return PIECES as one line in FACE, with every second one marked as a match."
   (cl-loop for piece in pieces
            for marked = nil then (not marked)
-           concat (propertize (replace-regexp-in-string "[ \0-\37]+" " " piece t t)
+           ;; Emacs and a terminal disagree on the width of an emoji that has parts.
+           for plain = (replace-regexp-in-string "[\ufe0f\u200d\U0001f3fb-\U0001f3ff]" "" piece t t)
+           concat (propertize (replace-regexp-in-string "[ \0-\37]+" " "
+                                                        (if (display-graphic-p) piece plain) t t)
                               'face (if marked 'match face))))
 
 (defun org-agent-search--fit (text width)
@@ -58,26 +62,29 @@
 (defun org-agent-search--label (hit)
   "Return the line by which HIT is chosen: its title, its passage and its place."
   (let* ((width (max 40 (- (window-width (minibuffer-window)) 3)))
-         (place-width (/ width 6))
-         (title-width (/ (* width 3) 8))
-         (passage (org-agent-search--join (plist-get hit :passage) 'shadow))
+         (room (- width (/ width 6)))
          (todo (if-let* ((todo (plist-get hit :todo)))
                    (concat (propertize todo 'face (if (plist-get hit :done) 'org-done 'org-todo)) " ")
                  ""))
          (title (org-agent-search--join (plist-get hit :marked_title)))
-         (place (org-agent-position-label (list :file (file-name-base (plist-get hit :file))
-                                                :olp (last (butlast (plist-get hit :olp)))))))
-    (when (string-empty-p passage) (setq title-width (- width place-width 2)))
-    (concat todo (org-agent-search--fit title (max 8 (- title-width (string-width todo)))) "  "
-            (unless (string-empty-p passage)
-              (concat (org-agent-search--fit passage (- width title-width place-width 4)) "  "))
-            (propertize (truncate-string-to-width place (- place-width 2) nil nil "…")
+         ;; A passage that has none of the words gets only what the title leaves.
+         (wanted (if (plist-get hit :passage_offset) 0 (string-width (concat todo title))))
+         (left (min room (max wanted (/ (* width 3) 8))))
+         (file (string-remove-suffix ".org" (file-name-nondirectory (plist-get hit :file))))
+         (place (org-agent-position-label (list :file file :olp (last (butlast (plist-get hit :olp)))))))
+    (when (< (- room left) 12) (setq left room))
+    (concat todo (org-agent-search--fit title (max 8 (- left (string-width todo)))) "  "
+            (when (< left room)
+              (concat (org-agent-search--fit (org-agent-search--join (plist-get hit :passage) 'shadow)
+                                             (- room left 2))
+                      "  "))
+            (propertize (truncate-string-to-width place (- width room 2) nil nil "…")
                         'face 'completions-annotations))))
 
 (defun org-agent-search--visit (hit)
   "Go to HIT, and there to the first word of its passage that was searched for."
   (org-agent-position-visit hit)
-  (when (derived-mode-p 'org-mode)
+  (when (and (derived-mode-p 'org-mode) (not (equal (plist-get hit :passage) '(""))))
     (when (plist-get hit :heading) (org-agent-ui-reveal 'entry))
     (when-let* ((offset (plist-get hit :passage_offset))
                 (case-fold-search t))
@@ -218,9 +225,12 @@
               completion-category-defaults nil
               completion-category-overrides nil
               icomplete-compute-delay 0
-              icomplete-hide-common-prefix nil)
-  (unless (bound-and-true-p icomplete-vertical-mode)
-    (setq-local icomplete-separator "\n" icomplete-prospects-height 8))
+              ;; A hit takes a whole line.
+              truncate-lines t
+              icomplete-vertical-mode t
+              icomplete-prospects-height 25
+              icomplete-hide-common-prefix nil
+              redisplay-adhoc-scroll-in-resize-mini-windows nil)
   (org-agent-search--bind "SPC" #'self-insert-command "?" #'self-insert-command)
   (add-hook 'post-command-hook (lambda () (org-agent-search--follow live)) -50 t))
 

@@ -42,31 +42,26 @@ _LETTERS = str.maketrans(
     | dict.fromkeys("\u0629\u06be\u06c1\u06c3\u06d5", "\u0647")
 )
 
-# Each pattern starts with a plain character and then looks back, as that is many times quicker.
+# Each pattern starts with its sign and then looks back, as that is many times quicker.
 _ALONE = r"(?<![^\W_])"
-_IN_ANY_TEXT = (
-    # An apostrophe parts two words, as in "l'été" and "Ann's", except where it is a letter: between
-    # vowels as in Hawaiian, but for French "qu'", and before the soft vowels of Ukrainian.
-    (re.compile(r"'(?:(?<=[aeiou]')(?<!qu')(?=[aeiou])|(?<=[а-џґ]')(?=[еєіюя]))"), ""),
-    # The index takes no ASCII sign for part of a word, so C# and C++ get signs beyond it.
-    (re.compile(rf"#(?<={_ALONE}[a-z]#)"), f"{_SHARP} "),
-    (re.compile(rf"\+\+(?<={_ALONE}[a-z]\+\+)"), f"{_PLUSES} "),
-    (
-        re.compile(r"\.net\b(?:(?<![\w*}\])]\.net)|(?<=\b(?:asp|ado)\.net)|(?<=\bvb\.net))"),
-        " dotnet",
-    ),
-)
+# An apostrophe parts two words, as in "l'été" and "Ann's", except where it is a letter: between
+# vowels as in Hawaiian, but for French "qu'", and before the soft vowels of Ukrainian.
+_AS_LETTER = re.compile(r"'(?:(?<=[aeiou]')(?<!qu')(?=[aeiou])|(?<=[а-џґ]')(?=[еєіюя]))")
+# The index takes no ASCII sign for part of a word, so C# and C++ get signs beyond it.
+_WITH_SHARP = re.compile(rf"#(?<={_ALONE}[a-z]#)")
+_WITH_PLUSES = re.compile(rf"\+\+(?<={_ALONE}[a-z]\+\+)")
+_DOT_NET = re.compile(r"\.net\b(?:(?<![\w*}\])]\.net)|(?<=\b(?:asp|ado)\.net)|(?<=\bvb\.net))")
 # Persian writes the verb's prefix "mi" and the plural "ha" joined, with a non-joiner or apart.
 _ARABIC = re.compile("[\u0621-\u06d3]")
 _PREFIX = r"\b\u0646?\u0645[\u0649\u064a\u06cc]"
 _PREFIX_APART = re.compile(rf"({_PREFIX}) (?={_ARABIC.pattern})")
 _BEFORE_PLURAL = re.compile(rf"(?<={_ARABIC.pattern}{{2}})(?=\u0647\u0627\u064a{{0,2}}\b)")
 
-_LETTER = rf"[^\0-/:-@\[-`{{-\xbf\u060c\u2000-\u206f\u3000-\u3004{_UNSPACED}{_PICTURES}]"
+_LETTER = rf"[^\0-/:-@\[-`{{-\xb1\xb4\xb6-\xb8\xbb\xbf\u060c\u2000-\u206f\u3000-\u3004{_UNSPACED}{_PICTURES}]"
 _WRITTEN = re.compile(
     rf"(?:{_EMOJI.pattern}|[{_UNSPACED}])[{_SHAPING}]*"
     rf"|(?i:(?:\b(?:asp|ado|vb)|(?<!\w))\.net\b)"
-    rf"|(?:{_PREFIX} )?{_LETTER}+(?:['{_APOSTROPHES}{_SHAPING}]{_LETTER}+)*(?:(?<!\w\w)(?:#|\+\+))?"
+    rf"|(?:{_PREFIX} )?{_LETTER}+(?:['{_APOSTROPHES}{_SHAPING}]{_LETTER}+)*(?:(?<![A-Za-z]{{2}})(?:#|\+\+))?"
 )
 
 _COMMON = """a about after again all also an and any are as at be before but by can could do for
@@ -86,12 +81,16 @@ def fold(text: str) -> str:
     """Return the text in its normal spelling. Folding that again changes none of its words."""
     if not text.isascii():
         text = _NOT_ASCII.sub(lambda run: _fold_run(run[0]), text)
-        if _ARABIC.search(text):
+        if not text.isascii() and _ARABIC.search(text):
             text = _BEFORE_PLURAL.sub(" ", join_affixes(text))
     text = text.lower().replace("`", "'")
-    for pattern, normal in _IN_ANY_TEXT:
-        text = pattern.sub(normal, text)
-    return text
+    if "'" in text:
+        text = _AS_LETTER.sub("", text)
+    if "#" in text:
+        text = _WITH_SHARP.sub(f"{_SHARP} ", text)
+    if "+" in text:
+        text = _WITH_PLUSES.sub(f"{_PLUSES} ", text)
+    return _DOT_NET.sub(" dotnet", text) if ".net" in text else text
 
 
 def join_affixes(text: str) -> str:

@@ -8,13 +8,19 @@ LINK = re.compile(
 )
 GENERATED = re.compile(r"(?im)^[ \t]*#\+begin:.*(?:\n(?![ \t]*#\+(?:begin|end):).*)*")
 
-# Every entry is split, and these tests are far quicker than the patterns above.
-_MAY_LINK = re.compile(r"\[\[(?!https?://)"), re.compile(r":(?:(?<=id:)|(?<=file:)|(?<=denote:))")
+_MAY_LINK = re.compile(r"\[\[(?!https?://)")
 _MAY_BE_GENERATED = re.compile(r"#\+(?i:begin):")
 
 
 def split_quotations(text: str) -> tuple[str, str]:
     """Return the text without its generated blocks and its links, except to the web; and those."""
+    # Every entry is split, and these tests are far quicker than the patterns.
+    generated = "#" in text and _MAY_BE_GENERATED.search(text)
+    links = ("[" in text and _MAY_LINK.search(text)) or (
+        ":" in text and ("id:" in text or "file:" in text or "denote:" in text)
+    )
+    if not (generated or links):
+        return text, ""
     quoted: list[str] = []
 
     def take(found: re.Match[str]) -> str:
@@ -23,8 +29,5 @@ def split_quotations(text: str) -> tuple[str, str]:
         quoted.append(found[0])
         return " "
 
-    if _MAY_BE_GENERATED.search(text):
-        text = GENERATED.sub(take, text)
-    if _MAY_LINK[0].search(text) or _MAY_LINK[1].search(text):
-        text = LINK.sub(take, text)
-    return text, "\n".join(quoted)
+    own = GENERATED.sub(take, text) if generated else text
+    return LINK.sub(take, own) if links else own, "\n".join(quoted)

@@ -300,7 +300,7 @@ def _write(db: sqlite3.Connection, name: bytes, document: Document | None) -> bo
     db.executemany(
         """INSERT INTO words (rowid, title, tags, body, quoted_in_title, quoted_in_body)
             VALUES (?, ?, ?, ?, ?, ?)""",
-        ((row, *map(fold, _columns(entry))) for row, entry in fresh),
+        ((row, *[text and fold(text) for text in _columns(entry)]) for row, entry in fresh),
     )
     if document is None:
         db.execute("DELETE FROM files WHERE id = ?", (file,))
