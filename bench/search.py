@@ -1,7 +1,7 @@
 """How well a typo is forgiven, and what that costs: python -m bench.search [--model].
 
 Each query is the longest words of a real title, with one seeded slip in one of them. It counts if
-that entry, or one of the same title, is among the first five. The peer is the search with no guesses.
+that entry, or one of the same title, is among the first five. The peer makes no guesses.
 """
 
 import argparse

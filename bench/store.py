@@ -158,11 +158,10 @@ def resident(tree: Path, cache: Path, model: bool) -> dict[str, float]:
     }
     figures |= {name: typical(question) for name, question in questions.items()}
     if model:
-        from platformdirs import user_cache_path
-
+        from org_agent.core.config import Config
         from org_agent.search.meaning import Meaning
 
-        models = user_cache_path("org-agent") / "models"
+        models = (Config.load().cache or cache) / "models"
         meaning = Meaning(
             store, word_index, cache, "", models=models, notify=str, progress=lambda *_: None
         )

@@ -48,7 +48,7 @@
                               'face (if marked 'match face))))
 
 (defun org-agent-search--fit (text width)
-  "Return TEXT in exactly WIDTH columns, cut so that its first match shows."
+  "Return TEXT in exactly WIDTH columns, cut around its first match."
   (let* ((start (or (text-property-any 0 (length text) 'face 'match text) 0))
          (end (next-single-property-change start 'face text (length text)))
          (before (string-width (substring text 0 start))))
@@ -291,7 +291,7 @@
   (throw 'org-agent-search--sweep nil))
 
 (defun org-agent-search--go (read sweep)
-  "Go to the hit that READ returns, or call SWEEP if the user presses that key.
+  "Go to the hit chosen by READ, or call SWEEP if the user presses that key.
 READ is called with what its prompt is to say of the key."
   (if-let* ((hit (catch 'org-agent-search--sweep
                    (minibuffer-with-setup-hook

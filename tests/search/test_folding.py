@@ -4,8 +4,8 @@ import pytest
 
 from org_agent.search.folding import fold, placed_words, words
 from org_agent.search.passages import Marker
-from org_agent.search.query import read_terms
-from org_agent.search.words import Fit, WordIndex
+from org_agent.search.query import Fit, read_terms
+from org_agent.search.words import WordIndex
 from store.oracle import holding
 
 ALIKE = [

@@ -82,6 +82,11 @@ def test_a_word_is_found_and_marked_at_each_key(word, title):
         assert Marker(found.terms).mark(title).pieces()[1].lower() == word
 
 
+def test_the_correction_that_stands_beside_the_other_words_leads():
+    notes = "* Label the clock\n* Sums\nA clock table has them.\n" + "* Table\n" * 9
+    assert titles("clock tabel", notes)[:2] == ["Sums", "Label the clock"]
+
+
 def test_a_typo_in_an_unfinished_word_is_forgiven():
     assert titles("cnofig", typing=True) == ["Configuration of the keyboard"]
 
@@ -134,7 +139,7 @@ BODY = """\
 SCHEDULED: <2031-03-05 Wed>
 :PROPERTIES:
 :ID: boiler
-:WHO: Quill
+:WHO: Quill, boiler man
 :END:
 First words.
 The boiler is old.
@@ -152,7 +157,7 @@ armour
         ("boiler", 6, "The |boiler| is old."),
         ("valve boiler", 7, "Both the |boilers|' |valves| leak, see the guide."),
         ('"is old" both', 6, "The boiler |is old|."),
-        ("quill", 3, ":WHO: |Quill|"),
+        ("quill", 3, ":WHO: |Quill|, boiler man"),
         ("会議", 11, "東京で|会議|をする"),
         ("armour", 5, "First words."),
         (

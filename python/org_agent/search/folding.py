@@ -57,11 +57,14 @@ _PREFIX = r"\b\u0646?\u0645[\u0649\u064a\u06cc]"
 _PREFIX_APART = re.compile(rf"({_PREFIX}) (?={_ARABIC.pattern})")
 _BEFORE_PLURAL = re.compile(rf"(?<={_ARABIC.pattern}{{2}})(?=\u0647\u0627\u064a{{0,2}}\b)")
 
-_LETTER = rf"[^\0-/:-@\[-`{{-\xb1\xb4\xb6-\xb8\xbb\xbf\u060c\u2000-\u206f\u3000-\u3004{_UNSPACED}{_PICTURES}]"
-_WRITTEN = re.compile(
+_PUNCTUATION = r"\0-/:-@\[-`{-\xb1\xb4\xb6-\xb8\xbb\xbf\u060c\u2000-\u206f\u3000-\u3004"
+_LETTERS_IN_A_ROW = f"[^{_PUNCTUATION}{_UNSPACED}{_PICTURES}]+"
+# What folds to whole words on its own. It is slow to compile, and most commands never need it.
+_WRITTEN = (
     rf"(?:{_EMOJI.pattern}|[{_UNSPACED}])[{_SHAPING}]*"
     rf"|(?i:(?:\b(?:asp|ado|vb)|(?<!\w))\.net\b)"
-    rf"|(?:{_PREFIX} )?{_LETTER}+(?:['{_APOSTROPHES}{_SHAPING}]{_LETTER}+)*(?:(?<![A-Za-z]{{2}})(?:#|\+\+))?"
+    rf"|(?:{_PREFIX} )?{_LETTERS_IN_A_ROW}(?:['{_APOSTROPHES}{_SHAPING}]{_LETTERS_IN_A_ROW})*"
+    r"(?:(?<![A-Za-z]{2})(?:#|\+\+))?"
 )
 
 _COMMON = """a about after again all also an and any are as at be before but by can could do for
@@ -105,7 +108,7 @@ def words(text: str) -> list[str]:
 
 def placed_words(text: str) -> Iterator[tuple[str, int, int]]:
     """Yield each word in its normal spelling, with the start and end of what it was written as."""
-    for written in _WRITTEN.finditer(text):
+    for written in re.finditer(_WRITTEN, text):
         for word in _words_of(written[0]):
             yield word, *written.span()
 

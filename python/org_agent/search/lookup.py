@@ -5,11 +5,11 @@ from __future__ import annotations
 from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
-from org_agent.search.words import Fit, Visible
+from org_agent.search.query import Fit, Term
 
 if TYPE_CHECKING:
     from org_agent.search.meaning import Meaning
-    from org_agent.search.query import Term
+    from org_agent.search.words import Visible
     from org_agent.store import Entry
 
 # A word that no entry has may be right, and found by its meaning. So only a few corrections lead.

@@ -90,7 +90,7 @@ class Marker:
         return max(forms, key=self._worth)
 
     def best_line(self, text: str) -> Passage:
-        """Return the first line that has most of the terms, or else the first of the prose."""
+        """Return the line that has most of the terms. Of equals, that is the first of the prose."""
         text = _ARMOUR.sub(lambda found: "\n" * found[0].count("\n"), text[:_MOST_READ])
         lines, folded = text.split("\n"), fold(text).split("\n")
         # A line can be worth no more than the terms whose start it has, and that is quick to find.
@@ -98,7 +98,9 @@ class Marker:
         for starts, weight in zip(self._starts, self._weights, strict=True):
             for number in {n for start in starts for n, it in enumerate(folded) if start in it}:
                 at_most[number] = at_most.get(number, 0) + weight
-        likely = sorted(at_most, key=lambda number: (-at_most[number], number))
+        likely = sorted(
+            at_most, key=lambda n: (-at_most[n], bool(_SHOWN_IF_IT_FITS.match(lines[n])), n)
+        )
         best = Passage()
         for number in islice(_shown(likely, lines), _MOST_LINES_TRIED):
             if at_most[number] <= self._worth(best):

@@ -1,13 +1,26 @@
-"""Read what a user types as a query: its terms, and the phrases by which each is found."""
+"""Read what a user types as a query: its terms, and the FTS5 expressions that find them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
+from itertools import islice, product
 from typing import NamedTuple
 
 from org_agent.search.folding import UNSPACED, join_affixes, words
 
 MOST_TERMS = 64
 _MOST_CHARACTERS = 10_000
+_MOST_ROWS = 64
+
+
+class Fit(IntEnum):
+    """How an entry fits a query: it has every term in one of three ways, or only some."""
+
+    EXACT = 0
+    COMPLETED = 1
+    CORRECTED = 2
+    PARTIAL = 3
 
 
 class Phrase(NamedTuple):
@@ -60,3 +73,41 @@ def read_terms(text: str) -> list[Term]:
         if found := words(quoted or bare):
             terms.append(Term(Phrase(tuple(found)), quoted=bool(quoted)))
     return list(dict.fromkeys(terms))[:MOST_TERMS]
+
+
+def expressions(terms: Sequence[Term], guessed_in: str) -> dict[str, Fit]:
+    """Return the FTS5 expressions to try in turn, each with the fit of its hits.
+
+    `guessed_in` is a filter for the columns in which a guess counts, or empty.
+    """
+
+    def either(exact: Sequence[Phrase], guesses: Sequence[Phrase]) -> str:
+        return " OR ".join([*map(str, exact), *(f"{guessed_in}{guess}" for guess in guesses)])
+
+    def every(guesses: list[tuple[Phrase, ...]]) -> str:
+        pairs = zip(terms, guesses, strict=True)
+        return " AND ".join(f"({either([term.exact], each)})" for term, each in pairs)
+
+    def in_a_row(guesses: list[tuple[Phrase, ...]]) -> str:
+        if len(terms) == 1 or not any(guesses):
+            return ""
+        choices = (each or [term.exact] for term, each in zip(terms, guesses, strict=True))
+        rows = islice(product(*choices), _MOST_ROWS)
+        return either((), [Phrase(sum((it.words for it in row), ()), row[-1].open) for row in rows])
+
+    completions, guesses = [it.completions for it in terms], [it.guesses for it in terms]
+    parts = list(dict.fromkeys(part for term in terms for part in term.parts))[:MOST_TERMS]
+    tried: dict[str, Fit] = {}
+    # A rare word ranks high, but "clock tabel" is "clock table", and not a clock with a label.
+    for expression, fit in (
+        (every([()] * len(terms)), Fit.EXACT),
+        (in_a_row(completions), Fit.COMPLETED),
+        (every(completions), Fit.COMPLETED),
+        (in_a_row(guesses), Fit.CORRECTED),
+        (every(guesses), Fit.CORRECTED),
+        (either(parts, [g for it in terms if it.unknown for g in it.guesses]), Fit.PARTIAL),
+    ):
+        # The partial hits of one word are its exact hits.
+        if expression and f"({expression})" not in tried:
+            tried.setdefault(expression, fit)
+    return tried

@@ -14,13 +14,12 @@ import weakref
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from org_agent.search.folding import fold
 from org_agent.search.guesses import with_guesses
-from org_agent.search.query import MOST_TERMS, Phrase, Term, read_terms
+from org_agent.search.query import Fit, Phrase, Term, expressions, read_terms
 from org_agent.search.quotations import split_quotations
 from org_agent.search.stemming import TOKENIZER
 from org_agent.store.document import Document, digest_of
@@ -50,15 +49,6 @@ _OWN_WORDS = "{title tags body} : "
 T = TypeVar("T")
 Visible = Callable[[Entry], bool]
 log = logging.getLogger(__name__)
-
-
-class Fit(IntEnum):
-    """How an entry fits a query: it has every term in one of three ways, or only some."""
-
-    EXACT = 0
-    COMPLETED = 1
-    CORRECTED = 2
-    PARTIAL = 3
 
 
 class Hit(NamedTuple):
@@ -137,7 +127,7 @@ class WordIndex:
 
         def find(db: sqlite3.Connection, snapshot: Snapshot) -> list[Hit]:
             found: dict[Entry, Hit] = {}
-            for expression, fit in _expressions(terms, _OWN_WORDS if visible else "").items():
+            for expression, fit in expressions(terms, _OWN_WORDS if visible else "").items():
                 for entry, rank in _hits(db, snapshot, expression):
                     if entry not in found and (visible is None or visible(entry)):
                         found[entry] = Hit(entry, fit, rank)
@@ -312,27 +302,6 @@ def _write(db: sqlite3.Connection, name: bytes, document: Document | None) -> bo
     )
     hidden = encrypted > was_encrypted or any(entry.encrypted for _, entry in fresh)
     return bool(old_rows) and hidden
-
-
-def _expressions(terms: Sequence[Term], guessed_in: str) -> dict[str, Fit]:
-    """Return the FTS5 expression for each fit, the best first. `guessed_in` is a column filter."""
-
-    def either(exact: Sequence[Phrase], guesses: Sequence[Phrase]) -> str:
-        return " OR ".join([*map(str, exact), *(f"{guessed_in}{guess}" for guess in guesses)])
-
-    parts = list(dict.fromkeys(part for term in terms for part in term.parts))[:MOST_TERMS]
-    guesses = [guess for term in terms if term.unknown for guess in term.guesses]
-    fits = {
-        Fit.EXACT: [either([term.exact], ()) for term in terms],
-        Fit.COMPLETED: [either([term.exact], term.completions) for term in terms],
-        Fit.CORRECTED: [either([term.exact], term.guesses) for term in terms],
-        Fit.PARTIAL: [either(parts, guesses)],
-    }
-    expressions: dict[str, Fit] = {}
-    for fit, needed in fits.items():
-        if all(needed):
-            expressions.setdefault(" AND ".join(f"({each})" for each in needed), fit)
-    return expressions
 
 
 def _hits(
