@@ -6,6 +6,7 @@ from org_agent.search.lookup import look_up
 from org_agent.search.meaning import Meaning
 from org_agent.search.passages import LENGTH, Marker
 from org_agent.search.query import read_terms
+from org_agent.search.stemming import stems_of
 from org_agent.search.words import WordIndex
 from org_agent.skills.privacy_filter import PrivacyFilter
 from org_agent.skills.queries.likeness import _visible
@@ -127,6 +128,12 @@ def test_a_guess_tells_an_outside_caller_nothing_of_a_private_word(quoting, type
 
     assert found("zanzibar", public=True) == found("timbuktu", public=True)
     assert found("zanzibar", public=False) != found("timbuktu", public=False)
+
+
+def test_a_private_word_is_no_guess():
+    index = meaning_of("* Garden\n* Harden :private:\n* Wardens2 :private:\n").words
+    (term,) = index.guess("warden", lambda entry: not entry.tags)
+    assert [stems_of(guess.words).popitem()[1] for guess in term.guesses] == ["garden"]
 
 
 def test_a_private_entry_does_not_decide_what_is_a_typo():

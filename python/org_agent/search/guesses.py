@@ -29,11 +29,8 @@ ous ously ive ively iveness ful fulness ness al ally ical ically ication ication
 Test = Callable[[Phrase], bool]
 
 
-def with_guesses(query: str, occurs: Test, is_known: Test, *, typing: bool) -> list[Term]:
-    """Return the terms of a query, each with the guesses at it that occur in the index.
-
-    `occurs` must be quick, and only spares work. `is_known` says which terms need no correction.
-    """
+def with_guesses(query: str, occurs: Test, *, typing: bool) -> list[Term]:
+    """Return the terms of a query, each with the guesses at it of which `occurs` holds."""
     terms, corrected = read_terms(query), 0
     ending = "".join(words(query[-1:]))
     for number, term in enumerate(terms):
@@ -42,13 +39,13 @@ def with_guesses(query: str, occurs: Test, is_known: Test, *, typing: bool) -> l
             continue
         is_last = number == len(terms) - 1
         unfinished = typing and is_last and bool(ending) and whole[-1].endswith(ending)
-        unknown = corrected < _MOST_CORRECTED and not is_known(term.exact)
+        unknown = corrected < _MOST_CORRECTED and not occurs(term.exact)
         corrected += unknown
         longer = (
             _distinct(_completions(whole), occurs) if is_last and (unfinished or unknown) else ()
         )
-        corrections = _distinct(_corrections(whole, is_known), occurs) if unknown else ()
-        if unfinished and unknown and not any(map(is_known, longer + corrections)):
+        corrections = _distinct(_corrections(whole, occurs), occurs) if unknown else ()
+        if unfinished and unknown and not (longer or corrections):
             corrections = _distinct(_corrected_beginnings(whole), occurs)
         terms[number] = replace(
             term,
@@ -89,12 +86,12 @@ def _completions(whole: tuple[str, ...]) -> Iterator[Phrase]:
                 yield Phrase((*before, word + ending[typed:]))
 
 
-def _corrections(whole: tuple[str, ...], is_known: Test) -> Iterator[Phrase]:
+def _corrections(whole: tuple[str, ...], occurs: Test) -> Iterator[Phrase]:
     """Yield the phrase with one slip mended. A missing space or apostrophe is one too."""
     for at, word in enumerate(whole):
         if len(word) < _SHORTEST or not _is_spelt(word):
             continue
-        if len(whole) > 1 and is_known(Phrase((word,))):
+        if len(whole) > 1 and occurs(Phrase((word,))):
             continue
         before, after = whole[:at], whole[at + 1 :]
         yield from (Phrase((*before, other, *after)) for other in _one_slip_away(word))

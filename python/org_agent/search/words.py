@@ -99,21 +99,19 @@ class WordIndex:
     ) -> list[Term]:
         """Return the terms of a query with their guesses. If `typing`, the last may go on.
 
-        With `visible`, only the own words of the entries that pass it say what is a typo.
+        With `visible`, only the own words of the entries that pass it count as words.
         """
 
         def find(db: sqlite3.Connection, snapshot: Snapshot) -> list[Term]:
             def occurs(phrase: Phrase) -> bool:
                 sql = "SELECT 1 FROM words WHERE words MATCH ? LIMIT 1"
-                return bool(db.execute(sql, (str(phrase),)).fetchall())
-
-            def is_known(phrase: Phrase) -> bool:
-                if visible is None:
-                    return occurs(phrase)
+                anywhere = bool(db.execute(sql, (str(phrase),)).fetchall())
+                if visible is None or not anywhere:
+                    return anywhere
                 found = _hits(db, snapshot, f"{_OWN_WORDS}{phrase}", ranked=False)
                 return any(visible(entry) for entry, _ in found)
 
-            return with_guesses(query, occurs, is_known, typing=typing)
+            return with_guesses(query, occurs, typing=typing)
 
         return self._read(find)
 
