@@ -10,6 +10,7 @@
 (require 'cl-lib)
 (require 'org-agent-core)
 (require 'org-agent-journal)
+(require 'org-agent-proposals)
 
 (defconst org-agent-brief--sure 0.5
   "The score of a place below which it is more likely wrong than right.")
@@ -76,9 +77,24 @@ SUBJECT may be shortened, REST follows it, and COUNT edits are named in neither.
                            "  ")
               (- (length edits) (length words) 1))))))
 
+(defun org-agent-brief-title (insert)
+  "Return the title of the new heading in the edit INSERT, without a cookie."
+  (string-trim (replace-regexp-in-string "\\[[0-9]*[/%][0-9]*\\]" "" (plist-get insert :title))))
+
+(defun org-agent-brief--project (proposal)
+  "Return what `org-agent-brief--parts' does, if PROPOSAL is for a new project."
+  (when-let* ((members (org-agent-proposals-members proposal))
+              (edits (org-agent-proposals-edits proposal)))
+    (list (format "New project “%s”" (org-agent-brief-title (car edits)))
+          (format " of %d %s → %s" (length members) (if (cdr members) "entries" "entry")
+                  (truncate-string-to-width (org-agent-brief--name (plist-get (car edits) :target))
+                                            30 nil nil "…"))
+          (- (length edits) (length members) 1))))
+
 (defun org-agent-brief (proposal edits width)
   "Return a line of about WIDTH for PROPOSAL, which has EDITS unless it is big."
-  (pcase-let* ((`(,subject ,rest ,count) (org-agent-brief--parts proposal edits))
+  (pcase-let* ((`(,subject ,rest ,count) (or (org-agent-brief--project proposal)
+                                             (org-agent-brief--parts proposal edits)))
                (maker (or (plist-get proposal :skill) ""))
                (tail (concat rest
                              (pcase count (0 nil) (1 "  (+1 edit)") (_ (format "  (+%d edits)" count)))

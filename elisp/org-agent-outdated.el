@@ -94,10 +94,15 @@ ASKED are the withdrawn ones that were checked, and IDS the outdated ones."
   (setq org-agent-outdated--may-be-back t org-agent-outdated--current nil)
   (org-agent-outdated--check-soon))
 
+(defun org-agent-outdated--check-after-undo (record)
+  "If the undone plan in RECORD made a project, restore its entries' own proposals."
+  (when (org-agent-proposals-members record) (org-agent-outdated--check-all-soon)))
+
 (defun org-agent-outdated-setup ()
   "Start looking for outdated proposals."
   (add-hook 'org-agent-proposed-functions #'org-agent-outdated--note-current)
   (add-hook 'org-agent-feed-saved-hook #'org-agent-outdated--check-soon)
+  (add-hook 'org-agent-undone-functions #'org-agent-outdated--check-after-undo)
   (add-hook 'org-agent-feed-outside-hook #'org-agent-outdated--check-all-soon)
   (add-hook 'org-agent-link-state-hook #'org-agent-outdated--check-all-soon))
 
@@ -105,6 +110,7 @@ ASKED are the withdrawn ones that were checked, and IDS the outdated ones."
   "Stop looking for outdated proposals."
   (remove-hook 'org-agent-proposed-functions #'org-agent-outdated--note-current)
   (remove-hook 'org-agent-feed-saved-hook #'org-agent-outdated--check-soon)
+  (remove-hook 'org-agent-undone-functions #'org-agent-outdated--check-after-undo)
   (remove-hook 'org-agent-feed-outside-hook #'org-agent-outdated--check-all-soon)
   (remove-hook 'org-agent-link-state-hook #'org-agent-outdated--check-all-soon)
   (org-agent-outdated--check-soon))

@@ -208,12 +208,35 @@ That is its :step, and as :proposal what it needs to wait again."
        (apply-partially #'org-agent-proposals--without
                         (mapcar (lambda (proposal) (plist-get proposal :id)) proposals))))))
 
+(defun org-agent-proposals-edits (proposal)
+  "Return the edits of PROPOSAL as plists."
+  (plist-get (ignore-error json-error (org-agent-decode (plist-get proposal :plan))) :edits))
+
+(defun org-agent-proposals-members (proposal)
+  "Return the targets of the entries for the new project in PROPOSAL, or nil.
+The project is a heading that its first edit makes."
+  ;; Hundreds may be asked about at a key, and most need not be decoded.
+  (when-let* (((string-search "\"new\"" (or (plist-get proposal :plan) "")))
+              (edits (org-agent-proposals-edits proposal))
+              ((equal (plist-get (car edits) :op) "insert"))
+              (made (list :new (plist-get (car edits) :as))))
+    (cl-loop for edit in edits
+             when (equal (plist-get edit :to) made) collect (plist-get edit :target))))
+
+(defun org-agent-proposals-member-p (target members)
+  "Return non-nil if TARGET names the same entry as one of the targets MEMBERS."
+  (seq-some (lambda (member)
+              (seq-every-p (lambda (key) (equal (plist-get member key) (plist-get target key)))
+                           '(:hash :file :olp)))
+            members))
+
 (defun org-agent-proposals-subject (proposal)
-  "Return a key for PROPOSAL made of its skill, its entry and its first edit."
-  (let* ((plan (ignore-error json-error (org-agent-decode (plist-get proposal :plan))))
-         (target (plist-get (car (plist-get plan :edits)) :target)))
+  "Return a key for PROPOSAL made of its skill, its entry and its first edit.
+Of several headings that may be made in one place, it has the title too."
+  (let* ((edit (car (org-agent-proposals-edits proposal)))
+         (target (plist-get edit :target)))
     (list (plist-get proposal :skill) (plist-get target :file) (plist-get target :olp)
-          (plist-get (car (plist-get plan :edits)) :op))))
+          (plist-get edit :op) (and (plist-get edit :as) (plist-get edit :title)))))
 
 (defun org-agent-proposals-restore (proposals)
   "Have the withdrawn PROPOSALS wait again, as their entries are back.

@@ -303,6 +303,18 @@ A big plan gets more time, as does Emacs for applying it."
   "Return non-nil if the proposal ID still waits."
   (seq-some (lambda (proposal) (equal (plist-get proposal :id) id)) (org-agent-proposals)))
 
+(defun org-agent-review--files-one-of-p (members proposal)
+  "Return non-nil if the first edit of PROPOSAL is to refile one of MEMBERS."
+  (let ((edit (car (org-agent-proposals-edits proposal))))
+    (and (equal (plist-get edit :op) "refile")
+         (org-agent-proposals-member-p (plist-get edit :target) members))))
+
+(defun org-agent-review--without-members (proposals)
+  "Return PROPOSALS without those for an entry that a project among them takes."
+  (if-let* ((members (seq-mapcat #'org-agent-proposals-members proposals)))
+      (seq-remove (apply-partially #'org-agent-review--files-one-of-p members) proposals)
+    proposals))
+
 (defun org-agent-review--accept (proposal &optional then)
   "Apply PROPOSAL, and call THEN when that is over, with why it failed or nil."
   (let* ((id (plist-get proposal :id))
@@ -317,6 +329,10 @@ A big plan gets more time, as does Emacs for applying it."
             (when failure
               (run-hook-with-args 'org-agent-review-failed-functions (or examined proposal) failure))
             (when (and failure org-agent-link-state) (message "Not done: %s" failure))
+            (when-let* (((not failure)) (members (org-agent-proposals-members proposal)))
+              (org-agent-proposals-withdraw
+               (seq-filter (lambda (other) (org-agent-review--files-one-of-p members other))
+                           (org-agent-proposals))))
             (when then (funcall then failure)))))
     (cl-pushnew id org-agent-proposals-accepting :test #'equal)
     (org-agent-review-request
@@ -406,7 +422,8 @@ With the prefix argument ALL, mark all or, if any is marked, none."
   (org-agent-link-require-kernel)
   (org-agent-review--check-settled)
   (let ((proposals (seq-remove (lambda (chosen) (member (plist-get chosen :id) org-agent-proposals-accepting))
-                               (or (org-agent-review--take-marked) (list (org-agent-review-at-point))))))
+                               (org-agent-review--without-members
+                                (or (org-agent-review--take-marked) (list (org-agent-review-at-point)))))))
     (cond ((cdr proposals)
            (org-agent-proposals-join proposals)
            (org-agent-review--accept-each proposals))
@@ -419,7 +436,7 @@ With the prefix argument ALL, mark all or, if any is marked, none."
   (org-agent-review--check-settled)
   (let ((waiting (seq-remove (lambda (shown)
                                (member (plist-get shown :id) org-agent-proposals-accepting))
-                             org-agent-review--shown)))
+                             (org-agent-review--without-members org-agent-review--shown))))
     (cond ((not waiting) (user-error "Nothing is waiting"))
           ((not (cdr waiting)) (org-agent-review--accept (car waiting)))
           ((y-or-n-p (format "Accept all %d proposals? " (length waiting)))
@@ -443,34 +460,76 @@ It will not be made again."
                org-agent-review-mode org-agent-ask-mode)
   (org-agent-review-reject reason))
 
-(defun org-agent-review--amend (&rest change)
-  "Make CHANGE, a plist, to the proposal at point."
+(defun org-agent-review--change (proposal change)
+  "Make CHANGE, a plist, to PROPOSAL, and return it as it then is."
   (org-agent-review--check-settled)
-  (let ((amended (org-agent-review--request-now
-                  'examine (org-agent-review-at-point)
-                  :change `(,@change :edit ,(get-text-property (point) 'org-agent-edit)))))
+  (let ((amended (org-agent-review--request-now 'examine proposal :change change)))
     (when (equal (plist-get amended :verdict) "deny")
       (user-error "That cannot be done: %s" (string-join (plist-get amended :reasons) "; ")))
-    (org-agent-review--store amended)))
+    (org-agent-review--store amended)
+    amended))
+
+(defun org-agent-review--amend (&rest change)
+  "Make CHANGE, a plist, to the proposal at point, and by default to the edit there."
+  (org-agent-review--change (org-agent-review-at-point)
+                            `(,@change :edit ,(get-text-property (point) 'org-agent-edit))))
 
 (defun org-agent-review-choose (number)
-  "Send the entry of the proposal at point to the place with this NUMBER instead."
+  "Send the entry or the project at point to the place with this NUMBER instead."
   (interactive (list (- last-command-event ?0)) org-agent-review-mode)
-  (org-agent-review--amend
-   :place (plist-get (or (nth (1- number) (plist-get (org-agent-review-at-point) :options))
-                         (user-error "There is no place %d" number))
-                     :place)))
+  (let* ((proposal (org-agent-review-at-point))
+         (place (plist-get (or (nth (1- number) (plist-get proposal :options))
+                               (user-error "There is no place %d" number))
+                           :place)))
+    (if (org-agent-proposals-members proposal)
+        (org-agent-review--change proposal (list :place place :edit 0))
+      (org-agent-review--amend :place place))))
+
+(defun org-agent-review--places (proposal)
+  "Return the targets of the places on offer in PROPOSAL."
+  (mapcar (lambda (option) (plist-get option :place)) (plist-get proposal :options)))
+
+(defun org-agent-review--rename-project (proposal)
+  "Ask for the title and the place of the project in PROPOSAL.  Return it amended."
+  (let* ((insert (car (org-agent-proposals-edits proposal)))
+         (here (plist-get insert :target))
+         (title (string-trim (read-string "Title of the project: " (org-agent-brief-title insert)))))
+    (when (string-empty-p title) (user-error "A project needs a title"))
+    (org-agent-review--change
+     proposal
+     (list :edit 0 :title title
+           :place (org-agent-place-read
+                   (cons here (seq-remove (apply-partially #'org-agent-brief-same-place-p here)
+                                          (org-agent-review--places proposal)))
+                   "Start it under" (org-agent-proposals-members proposal))))))
+
+(defun org-agent-review-start-project (proposal)
+  "Ask for the title and the place of the project in PROPOSAL, and then apply it.
+Return the id of its plan."
+  (let* ((amended (org-agent-review--rename-project proposal))
+         (warnings (org-agent-brief-warnings amended)))
+    (when (and warnings (not (y-or-n-p (format "It asks, as %s.  Go ahead? " (string-join warnings "; ")))))
+      (user-error "It waits in the review"))
+    (org-agent-link-wait
+     (lambda (then failed)
+       (org-agent-review--accept amended (lambda (failure) (funcall (if failure failed then) failure)))))
+    (plist-get amended :id)))
 
 (defun org-agent-review-place ()
-  "Choose any other place for the proposal at point."
+  "Choose any other place for the proposal at point, and a title for a new project.
+On the line of one of the project's entries, choose a place for that alone."
   (interactive nil org-agent-review-mode)
-  (org-agent-review--amend
-   :place (org-agent-place-read (mapcar (lambda (option) (plist-get option :place))
-                                        (plist-get (org-agent-review-at-point) :options)))))
+  (let ((proposal (org-agent-review-at-point)))
+    (if (and (org-agent-proposals-members proposal)
+             (not (plist-get (nth (or (get-text-property (point) 'org-agent-edit) 0)
+                                  (org-agent-proposals-edits proposal))
+                             :to)))
+        (org-agent-review--rename-project proposal)
+      (org-agent-review--amend :place (org-agent-place-read (org-agent-review--places proposal))))))
 
 (defun org-agent-review--date ()
   "Return the date of the edit at point, or else the first in its proposal."
-  (let ((edits (org-agent-section-edits (org-agent-review-at-point))))
+  (let ((edits (org-agent-proposals-edits (org-agent-review-at-point))))
     (seq-some (lambda (edit) (seq-some (lambda (key) (plist-get edit key)) '(:date :scheduled :deadline)))
               (cons (nth (or (get-text-property (point) 'org-agent-edit) 0) edits) edits))))
 
@@ -510,7 +569,7 @@ As in `org-schedule', the prompt starts from the date and time that it has."
     (org-agent-place-visit
      (if (and file (not edit))
          (list :file (plist-get file :name))
-       (plist-get (nth (or edit 0) (org-agent-section-edits (org-agent-review-at-point)))
+       (plist-get (nth (or edit 0) (org-agent-proposals-edits (org-agent-review-at-point)))
                   :target)))))
 
 (defun org-agent-review--whole-diff (proposal)

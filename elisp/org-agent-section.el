@@ -22,6 +22,7 @@
 (require 'org-agent-core)
 (require 'org-agent-journal)
 (require 'org-agent-position)
+(require 'org-agent-proposals)
 
 (defconst org-agent-section-unsafe
   "[\0-\10\13-\37\177-\u009f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\U000e0000-\U000e007f]"
@@ -56,15 +57,14 @@ A character that would hide or reorder a part of it is shown by its code."
             (?- (org-agent-section-line line 'diff-removed))
             (_ (org-agent-section-line line 'diff-context))))))))
 
-(defun org-agent-section-edits (proposal)
-  "Return the edits of PROPOSAL as plists."
-  (plist-get (ignore-error json-error (org-agent-decode (plist-get proposal :plan))) :edits))
-
 (defun org-agent-section--options (proposal)
   "Insert the places that the keys 1 to 9 choose for PROPOSAL."
-  (let ((chosen (seq-some (lambda (edit) (plist-get edit :to)) (org-agent-section-edits proposal)))
-        (number 0)
-        listed)
+  (let* ((edits (org-agent-proposals-edits proposal))
+         (project (org-agent-proposals-members proposal))
+         (chosen (if project (plist-get (car edits) :target)
+                   (seq-some (lambda (edit) (plist-get edit :to)) edits)))
+         (number 0)
+         listed)
     (dolist (option (seq-take (plist-get proposal :options) 9))
       (let ((current (org-agent-brief-same-place-p chosen (plist-get option :place))))
         (setq listed (or listed current))
@@ -77,7 +77,10 @@ A character that would hide or reorder a part of it is shown by its code."
         (org-agent-section-line (org-link-display-format (plist-get option :why)) 'shadow)))
     (when (and (> number 0) (not listed) (plist-get chosen :file))
       (insert "  →   ")
-      (org-agent-section-line (org-agent-position-label chosen) 'bold))))
+      (org-agent-section-line (org-agent-position-label chosen) 'bold))
+    (when project
+      (insert "    " (propertize "w" 'font-lock-face 'org-agent-key) " ")
+      (org-agent-section-line "another title, or any other place" 'shadow))))
 
 (defun org-agent-section--count (count unit)
   "Return COUNT of UNIT in words."
@@ -122,7 +125,7 @@ For UNFOLDED and DROPPING, see `org-agent-section-insert'."
 (defun org-agent-section--folded (proposal failure marked)
   "Insert PROPOSAL as one line, and then its FAILURE or else its warnings.
 The line starts with a star if it is MARKED, and a ? if its place is in doubt."
-  (let ((edits (and (not (org-agent-journal-big-p proposal)) (org-agent-section-edits proposal)))
+  (let ((edits (and (not (org-agent-journal-big-p proposal)) (org-agent-proposals-edits proposal)))
         (denied (equal (plist-get proposal :verdict) "deny")))
     (insert (propertize (if marked "*" " ") 'font-lock-face 'org-agent-key)
             (propertize (if (org-agent-brief-unsure-p proposal edits) "? " "  ") 'font-lock-face 'warning))

@@ -12,6 +12,7 @@
 
 (require 'cl-lib)
 (require 'org-agent-core)
+(require 'org-agent-proposals)
 (require 'org-agent-request)
 
 (cl-defstruct (org-agent-sweep-item (:constructor org-agent-sweep-item-create) (:copier nil))
@@ -135,6 +136,13 @@ nil if twins of that entry have come or gone, as it could be the wrong one."
   "Return the targets of the places that are suggested for ITEM."
   (mapcar (lambda (place) (plist-get place :entry))
           (plist-get (org-agent-sweep-item-details item) :places)))
+
+(defun org-agent-sweep-item-project (item)
+  "Return the waiting proposal that would move ITEM into a new project, or nil."
+  (seq-find (lambda (proposal)
+              (org-agent-proposals-member-p (org-agent-sweep-item-target item)
+                                            (org-agent-proposals-members proposal)))
+            (org-agent-proposals)))
 
 (defun org-agent-sweep-item-change (item op)
   "Return the user's edit of the kind OP to ITEM, if there is one."

@@ -220,6 +220,14 @@ CHOICE is a plist of a :label for the user, and one of these:
     (org-agent-sweep-list-prefetch sweep)
     (org-agent-sweep-list-changed)))
 
+(defun org-agent-sweep-step-record (sweep items id)
+  "Go past ITEMS of SWEEP, which the plan ID has dealt with already."
+  (push (org-agent-sweep-list-step-create :items items :plan id) (org-agent-sweep-list-behind sweep))
+  (dolist (item items) (org-agent-sweep-item-set-edited item t))
+  (setf (org-agent-sweep-list-notes sweep) nil
+        (org-agent-sweep-list-ahead sweep) (seq-difference (org-agent-sweep-list-ahead sweep) items #'eq))
+  (org-agent-sweep-list-forget-details sweep))
+
 (defun org-agent-sweep-step-back (sweep)
   "Undo the last step in SWEEP, and show its first entry again."
   (let ((step (or (car (org-agent-sweep-list-behind sweep)) (user-error "This is the first entry"))))

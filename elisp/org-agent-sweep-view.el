@@ -8,8 +8,10 @@
 
 ;;; Code:
 
+(require 'org-agent-brief)
 (require 'org-agent-core)
 (require 'org-agent-position)
+(require 'org-agent-proposals)
 (require 'org-agent-sweep-item)
 (require 'org-agent-sweep-list)
 
@@ -132,6 +134,27 @@
   (unless (plist-get suggestion :places)
     (org-agent-sweep-view--line "There is no place for it yet.  p starts a project.")))
 
+(defun org-agent-sweep-view--insert-project (item proposal)
+  "Insert the new project that PROPOSAL would make for ITEM and others."
+  (let* ((insert (car (org-agent-proposals-edits proposal)))
+         (start (format "New project “%s” in " (org-agent-brief-title insert)))
+         (own (list (org-agent-sweep-item-target item)))
+         (others (seq-remove (lambda (member) (org-agent-proposals-member-p member own))
+                             (org-agent-proposals-members proposal))))
+    (org-agent-sweep-view--line
+     " " (org-agent-sweep-view--key "p") " "
+     (org-agent-sweep-view--face
+      (concat start (org-agent-sweep-view--path (plist-get insert :target) (+ 3 (string-width start))))
+      'org-agent-heading))
+    (org-agent-sweep-view--line
+     "     "
+     (org-agent-sweep-view--face
+      (format "with %d more: %s" (length others)
+              (mapconcat (lambda (member)
+                           (format "“%s”" (org-link-display-format (car (last (plist-get member :olp))))))
+                         others ", "))
+      'shadow))))
+
 (defun org-agent-sweep-view--insert-hints (item)
   "Insert the dates that were found for ITEM, its own title, and its duplicate."
   (let ((suggestion (org-agent-sweep-item-details item)))
@@ -160,6 +183,7 @@
   "Insert ITEM of SWEEP, and what can be done with it."
   (let* ((target (org-agent-sweep-item-target item))
          (filing (org-agent-sweep-list-filing sweep))
+         (project (and filing (org-agent-sweep-item-project item)))
          (window (get-buffer-window nil t))
          (start (concat (unless filing
                           (concat (truncate-string-to-width (org-agent-sweep-list-title sweep)
@@ -173,12 +197,13 @@
                                                 (string-width start)))
       'shadow))
     (org-agent-sweep-view--insert-entry
-     item (max 3 (- (if window (window-body-height window) 20) (if filing 19 14)
+     item (max 3 (- (if window (window-body-height window) 20) (if filing 19 14) (if project 2 0)
                     (if (org-agent-sweep-list-guide sweep) 4 0)
                     (length (org-agent-sweep-list-context sweep)))))
     (cond ((not filing) (org-agent-sweep-view--insert-fixes item))
           ((org-agent-sweep-item-details item)
            (org-agent-sweep-view--insert-places (org-agent-sweep-item-details item))
+           (when project (org-agent-sweep-view--insert-project item project))
            (org-agent-sweep-view--insert-hints item))
           ((org-agent-sweep-item-asking item) (insert "Ranking…\n"))
           (t (insert "g tries again.\n")))

@@ -13,7 +13,10 @@
 (require 'org-agent-commands)
 (require 'org-agent-core)
 (require 'org-agent-place)
+(require 'org-agent-proposals)
 (require 'org-agent-refile)
+(require 'org-agent-request)
+(require 'org-agent-review)
 (require 'org-agent-search)
 (require 'org-agent-sweep-item)
 (require 'org-agent-sweep-list)
@@ -137,11 +140,31 @@ A place with a slash and a title after it makes a heading of that title there."
                                 (org-agent-triage--no-places item) 'new)
      suggestion)))
 
+(defun org-agent-triage--accept-project (proposal)
+  "Start the project of PROPOSAL, and go past all of its entries."
+  (let* ((sweep (org-agent-triage-list))
+         (members (org-agent-proposals-members proposal))
+         (items (seq-filter (lambda (item)
+                              (org-agent-proposals-member-p (org-agent-sweep-item-target item) members))
+                            (org-agent-sweep-list-ahead sweep))))
+    (when (seq-some #'org-agent-sweep-item-changes items)
+      (user-error "The project would lose your changes to this entry; s applies them, and b drops them"))
+    (org-agent-sweep-list-wait)
+    (org-agent-sweep-step-record sweep items (org-agent-review-start-project proposal))
+    (setq org-agent-triage-last-choice nil)))
+
 (defun org-agent-triage-project ()
-  "Start a new project, and file the entry under it."
+  "Start a new project, and file the entry under it.
+If one is proposed for it and other entries, start that one with all of them."
   (interactive nil org-agent-triage-mode)
-  (let* ((item (org-agent-triage-item 'described))
-         (title (string-trim (read-string "New project: ")))
+  (let ((item (org-agent-triage-item 'described)))
+    (if-let* ((proposal (and (org-agent-triage-filing-p) (org-agent-sweep-item-project item))))
+        (org-agent-triage--accept-project proposal)
+      (org-agent-triage--own-project item))))
+
+(defun org-agent-triage--own-project (item)
+  "Ask for the title and the place of a new project, and file ITEM under it."
+  (let* ((title (string-trim (read-string "New project: ")))
          (_ (when (string-empty-p title) (user-error "A project needs a title")))
          (suggestion (org-agent-triage--suggestion item))
          ;; A new project is most often the sibling of one that is like it.
@@ -274,12 +297,22 @@ Each gets the first working day that has room for it."
 
 ;;;; The mode
 
+(defun org-agent-triage--read (sweep)
+  "Bring SWEEP up to date.  Then, if it is the inbox, tell the skills of that.
+They may propose projects for its entries, which no key waits for."
+  (org-agent-sweep-list-refresh sweep)
+  (when (eq (org-agent-sweep-list-filing sweep) 'inbox)
+    (org-agent-sweep-list-queue
+     (lambda (over)
+       (org-agent-request 'perceive '(:kind "sweep" :fields (:name "inbox")) #'ignore #'ignore)
+       (funcall over)))))
+
 (defun org-agent-triage-refresh (&rest _)
   "Read the list afresh, and go on after the entries that you have skipped.
 At its end, start again with those."
   (interactive nil org-agent-triage-mode)
   (org-agent-sweep-list-wait)
-  (org-agent-sweep-list-refresh (org-agent-triage-list)))
+  (org-agent-triage--read (org-agent-triage-list)))
 
 (defun org-agent-triage-leave ()
   "Leave the list.  In the weekly review, go on to the next step."
@@ -317,14 +350,16 @@ At its end, start again with those."
                                          :key #'org-agent-sweep-list-title :test #'equal))
                   org-agent-triage--most-lists))
   (add-hook 'org-agent-sweep-list-changed-hook #'org-agent-sweep-view-draw)
+  (add-hook 'org-agent-proposals-changed-hook #'org-agent-sweep-view-draw)
   (add-hook 'kill-emacs-query-functions #'org-agent-triage--may-exit-p)
   (pop-to-buffer-same-window org-agent-sweep-view-buffer)
   (org-agent-triage-mode)
-  (org-agent-sweep-list-refresh sweep))
+  (org-agent-triage--read sweep))
 
 (defun org-agent-triage-teardown ()
   "Forget every list.  What has not been dealt with is as it was."
   (remove-hook 'org-agent-sweep-list-changed-hook #'org-agent-sweep-view-draw)
+  (remove-hook 'org-agent-proposals-changed-hook #'org-agent-sweep-view-draw)
   (remove-hook 'kill-emacs-query-functions #'org-agent-triage--may-exit-p)
   (setq org-agent-sweep-list-recent nil org-agent-sweep-list-jobs nil org-agent-triage-last-choice nil)
   (when (get-buffer org-agent-sweep-view-buffer) (kill-buffer org-agent-sweep-view-buffer)))

@@ -153,6 +153,7 @@ def test_the_stubs_name_what_a_run_is_given():
         "given",
         "user_places",
         "progress",
+        "proposals",
         "settings",
         "run",
         "judge",

@@ -6,6 +6,7 @@ The skills that hear the signal `filing` say which edits go with each of the two
 from dataclasses import dataclass
 
 from org_agent.core.plans import Fields
+from org_agent.gate.anchors import COOKIE
 from org_agent.gate.plan import read_plan
 from org_agent.gate.positions import locate
 from org_agent.loop.kernel import Kernel
@@ -41,6 +42,22 @@ def for_place(
         return PlaceEdits(edits)
     replaced = [_bare(edit) for edit in old.edits]
     return PlaceEdits([e for e in edits if _bare(e) not in replaced] + new.edits, new.private)
+
+
+def for_new_heading(
+    kernel: Kernel, insert: Fields, moved: Fields, place: Entry, memo: str
+) -> PlaceEdits:
+    """Return the `insert` of a heading, with the keyword and the tags that suit it at the place.
+
+    `moved` is the target of an entry that goes under it. Its title stays, but for its cookie.
+    """
+    entry = locate(moved, kernel.snapshot())
+    said = _ask(kernel, entry, place, memo) if entry and memo else None
+    if not said or not (new := next((e for e in said.edits if e["op"] == "insert"), None)):
+        return PlaceEdits([insert])
+    title = " ".join([*COOKIE.sub("", insert["title"]).split(), *COOKIE.findall(new["title"])])
+    shape = {"title": title, "todo": new.get("todo"), "tags": new.get("tags", [])}
+    return PlaceEdits([insert | shape], said.private)
 
 
 def _ask(kernel: Kernel, entry: Entry, place: Entry, memo: str) -> PlaceEdits | None:

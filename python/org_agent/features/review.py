@@ -9,7 +9,7 @@ from typing import Any
 from org_agent.core.plans import USER, Option, PlanError
 from org_agent.core.signals import new_id
 from org_agent.features.abridged_diff import abridge
-from org_agent.features.place_edits import for_place
+from org_agent.features.place_edits import for_new_heading, for_place
 from org_agent.gate import anchors
 from org_agent.gate.decide import SUGGESTION, Author, Decision
 from org_agent.gate.edits import DATE_FIELDS, PLACE_FIELDS
@@ -119,7 +119,8 @@ def withdrawn(kernel: Kernel, proposal: Record) -> None:
 def amend(kernel: Kernel, proposal: Record, change: Record) -> dict[str, Any]:
     """Return the proposal with another `place` or `date`, or else without its `edit`.
 
-    `edit` is the number of the edit at point, and `drop` may list several to go without.
+    `edit` is the number of the edit at point, and `drop` may list several to go without. A new
+    heading may get another `title` with its place.
     """
     plan = read_plan(proposal["plan"])
     edits: list[Any] = [edit.model_dump(mode="json", exclude_defaults=True) for edit in plan.edits]
@@ -132,11 +133,17 @@ def amend(kernel: Kernel, proposal: Record, change: Record) -> dict[str, Any]:
             suited = for_place(kernel, edits, edit, place, proposal.get("memo") or "")
             private = suited.private or proposal.get("private")
             edits, proposal = suited.edits, {**proposal, "private": private}
+        elif moved := _moved_under(edits, edit):
+            if title := change.get("title"):
+                edit["title"] = title
+            suited = for_new_heading(kernel, edit, moved[0], place, proposal.get("memo") or "")
+            edit.update(suited.edits[0])
+            proposal = {**proposal, "private": suited.private or proposal.get("private")}
         target = anchors.anchor(place).model_dump(mode="json", exclude_defaults=True)
         edit[PLACE_FIELDS[edit["op"]]] = target
         for side in SIDES:
             edit.pop(side, None)  # It was a child of the other place.
-        why = "You chose this place"
+        why = why if _moved_under(edits, edit) else "You chose this place"
         undoubted = [option | {"score": None} for option in proposal.get("options") or ()]
         proposal = {**proposal, "options": undoubted}
     elif change.get("date"):
@@ -245,6 +252,12 @@ def _submission(proposal: Record) -> Submission:
     )
     cause, memo = proposal.get("cause") or "", proposal.get("memo") or ""
     return Submission(proposal["id"], cause, options=options, memo=memo)
+
+
+def _moved_under(edits: list[Any], insert: Any) -> list[Any]:
+    """Return the targets of the entries that the plan moves under the heading that it inserts."""
+    made = {"new": insert.get("as")}
+    return [edit["target"] for edit in edits if edit["op"] == "refile" and edit["to"] == made]
 
 
 def _one(edits: list[Any], chosen: int | None, ops: tuple[str, ...], lack: str) -> Any:

@@ -88,6 +88,7 @@ class Kernel:
             self._functions,
             calendars=self.services.calendars.current,
             blockers=partial(editor.call, "blocked"),
+            proposals=lambda: editor.call("proposals", {}) or (),
             tools=tools(self) if tools else None,
         )
         self._repairs = Repairs(self.library, self.health, store, editor, clock)
@@ -156,6 +157,8 @@ class Kernel:
                     return
                 outcome = self.submit(plan, author, replace(submission, renewable=False), chain)
             chain.outcomes.append(outcome)
+            if proposal.replaces and outcome.status in ("waiting", "applied"):
+                self.editor.call("withdraw", {"id": proposal.replaces})
             if outcome.status == "refused":
                 self._problem(f"Not done: {'; '.join(outcome.reasons)}")
             self._follow_up(think.failure_signals(job, result, outcome), chain)

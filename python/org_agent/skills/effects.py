@@ -20,13 +20,17 @@ MOST_PROPOSALS = 50
 
 @dataclass(frozen=True)
 class ProposedPlan:
-    """A plan from a run, not yet decided. `memo` returns with the user's answer."""
+    """A plan from a run, not yet decided. `memo` returns with the user's answer.
+
+    It `replaces` the waiting proposal with that id.
+    """
 
     plan: Plan
     options: tuple[Option, ...] = ()
     sure: bool = False
     memo: str = ""
     asks: bool = False
+    replaces: str | None = None
 
 
 class _Proposed(Exposed):
@@ -64,6 +68,7 @@ class Effects:
     lessons: list[Note] = field(default_factory=list)
     soul: list[Note] = field(default_factory=list)
     retries: list[bool] = field(default_factory=list)
+    replaceable: set[str] = field(default_factory=set)
 
     def functions(self) -> dict[str, Any]:
         names = "answer emit forget learn notify proposal recall remember retry"
@@ -87,10 +92,13 @@ class Effects:
         sure: bool = False,
         memo: str = "",
         asks: bool = False,
+        replaces: str | None = None,
     ) -> _Proposed:
+        if replaces is not None and replaces not in self.replaceable:
+            raise ValueError("replaces takes the id of one of this skill's own proposals()")
         places = tuple(map(self._option, options or ()))
         plan = read_plan({"why": why, "edits": plain(edits)})
-        return _Proposed(ProposedPlan(plan, places, bool(sure), str(memo), bool(asks)))
+        return _Proposed(ProposedPlan(plan, places, bool(sure), str(memo), bool(asks), replaces))
 
     def _option(self, given: dict[str, Any]) -> Option:
         entry, score = entry_of(given["entry"]), given.get("score")

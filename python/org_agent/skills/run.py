@@ -1,7 +1,7 @@
 """One run of one handler on one signal. It changes nothing: it returns what it wants done."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -27,6 +27,7 @@ from org_agent.skills.sandbox import Exposed, Sandbox
 from org_agent.skills.services import Services
 from org_agent.skills.signal import Signal
 from org_agent.skills.source import SkillError
+from org_agent.skills.waiting_proposals import WaitingProposals
 from org_agent.store import Snapshot
 
 
@@ -35,7 +36,8 @@ class RunResources:
     """What a run has to work with. By default it reaches neither Emacs nor another skill.
 
     `history` lists the plans of the last seconds, and `diary` the days of diary sexps.
-    `blockers` asks Emacs what is blocked. `send` starts a chain that the run may wait for.
+    `blockers` asks Emacs what is blocked, and `proposals` what waits in the review.
+    `send` starts a chain that the run may wait for.
     `functions` gives those that the run's :MAY: adds to the usual ones. `unparsed` has what each
     syntax-error signal is about, by its id, while a run waits for it. A model may call the `tools`.
     """
@@ -53,6 +55,7 @@ class RunResources:
     calendars: Callable[[], CalendarSet] = CalendarSet
     blockers: BlockerReader = lambda _: None
     tools: ReadingTools | None = None
+    proposals: Callable[[], Sequence[Mapping[str, Any]]] = tuple
 
     def choice(self, *, for_caller: bool = False) -> Choice:
         """Return what the user allows to be sent to remote providers, or to an outside caller."""
@@ -70,12 +73,13 @@ class RunResult:
 
 
 class EventView(Exposed):
-    """A signal as a skill sees it: `kind`, `time`, `entry`, `private` and its own fields."""
+    """A signal as a skill sees it: `kind`, `time`, `entry`, `private`, `approved` and more."""
 
-    def __init__(self, signal: Signal, privacy_filter: PrivacyFilter) -> None:
+    def __init__(self, signal: Signal, privacy_filter: PrivacyFilter, approved: bool) -> None:
         values = {**signal.fields, "entry": signal.entry, "kind": signal.kind}
         values = {k: _words(v, signal, privacy_filter) for k, v in values.items()}
         values = privacy_filter.value(values) | {"time": signal.time, "private": signal.private}
+        values = {"approved": approved} | values
         self.EAGER = tuple(values)
         self.__dict__.update({k: v for k, v in values.items() if k.islower() and k[0] != "_"})
 
@@ -172,11 +176,12 @@ def run_handler(
         names = {
             **effects.functions(),
             **resources.functions(job, effects),
+            "proposals": WaitingProposals(resources.proposals, effects, access.private),
             "progress": lambda text: chain.progress(str(text)),
             "settings": job.loaded.settings(resources.env),
             "model": model,
             "digest": digest,
-            "_event": EventView(signal, privacy_filter),
+            "_event": EventView(signal, privacy_filter, chain.approved),
             "_org": org,
         }
         effects.collect(resources.sandbox.run(job.loaded.program(handler), call, names, now))

@@ -12,6 +12,8 @@ class Event:
     """The entry that it is about, or None for a signal about none."""
     private: bool
     """Whether it holds private text."""
+    approved: bool
+    """Whether the user has said yes beforehand to what would ask, as with --yes."""
     def __getattr__(self, name: str) -> Any: ...
 
 class Plan:
@@ -54,11 +56,20 @@ def proposal(
     sure: bool = False,
     memo: str = "",
     asks: bool = False,
+    replaces: str | None = None,
 ) -> Proposal:
     """A plan to return from `propose`. `options` are other places for its refile, each
     {"entry", "why"}, and a "score" from 0 to 1 if the review is to mark a doubtful one.
     `sure` tells the policy that the skill would act alone; `asks` sends it to
-    the review whatever the policy. `memo` comes back with accepted, rejected and undone."""
+    the review whatever the policy. `memo` comes back with accepted, rejected and undone.
+    It `replaces` the skill's own waiting proposal with that id, which is withdrawn."""
+
+def proposals() -> list[dict[str, Any]]:
+    """The proposals that wait in the review, each with its "id", "skill", "why" and "memo".
+
+    Its "edits" are as the user has amended them, with entries for targets. A private one is
+    listed only in a run that is private already. In a test or a dry run there are none.
+    """
 
 def allow(why: str = "", caller: bool = False) -> Verdict:
     """From `verify`: the plan may go ahead unasked. It takes :MAY: allow.

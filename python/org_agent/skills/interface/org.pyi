@@ -223,6 +223,12 @@ class Org:
         `inboxes` names the files and headings, beside the notes file, whose entries are unfiled.
         """
 
+    def groups(self, entries: list[Entry]) -> list[dict[str, Any]]:
+        """Among up to 5,000 unfiled entries, those that share a subject which the tree lacks.
+
+        Each group has its "entries" and the "words" that they share. The surest comes first.
+        """
+
     def duplicates(self, subject: Entry | str) -> list[Entry]:
         """Up to three entries that seem to say the same."""
 

@@ -15,7 +15,7 @@ from org_agent.gate import anchors
 from org_agent.gate.verdicts import Denied
 from org_agent.skills import notes
 from org_agent.skills.privacy_filter import EntryView, PrivacyFilter, entry_of
-from org_agent.skills.queries import activity, agenda, clocks, likeness, links, selection
+from org_agent.skills.queries import activity, agenda, clocks, groups, likeness, links, selection
 from org_agent.skills.queries.blocking import BlockerReader, Blockers
 from org_agent.skills.queries.calendar_items import CalendarItems
 from org_agent.skills.sandbox import Exposed
@@ -32,7 +32,7 @@ class OrgView(Exposed):
     )
     METHODS = (
         *("activity", "agenda", "backlinks", "broken_links", "calendar_problems", "clocks"),
-        *("blocked", "count", "date", "dates"),
+        *("blocked", "count", "date", "dates", "groups"),
         *("duplicates", "find", "grep", "history", "is_roam", "link", "match", "mentions"),
         *("period", "places", "related", "search", "shared_ids", "tags"),
     )
@@ -262,6 +262,11 @@ class OrgView(Exposed):
             for place in ranking.places
         ]
         return self._privacy_filter.value({"places": places, "confident": bool(ranking.confident)})
+
+    def groups(self, entries: list[EntryView]) -> Any:
+        unfiled = [entry_of(entry, read=True) for entry in entries]
+        found = groups.groups(self._privacy_filter, self._services, unfiled)
+        return self._privacy_filter.value([vars(group) for group in found])
 
     def duplicates(self, subject: EntryView | str) -> list[EntryView]:
         found = likeness.duplicates(self._privacy_filter, self._services, self._clues(subject))
