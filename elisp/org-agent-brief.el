@@ -77,15 +77,11 @@ SUBJECT may be shortened, REST follows it, and COUNT edits are named in neither.
                            "  ")
               (- (length edits) (length words) 1))))))
 
-(defun org-agent-brief-title (insert)
-  "Return the title of the new heading in the edit INSERT, without a cookie."
-  (string-trim (replace-regexp-in-string "\\[[0-9]*[/%][0-9]*\\]" "" (plist-get insert :title))))
-
 (defun org-agent-brief--project (proposal)
   "Return what `org-agent-brief--parts' does, if PROPOSAL is for a new project."
   (when-let* ((members (org-agent-proposals-members proposal))
               (edits (org-agent-proposals-edits proposal)))
-    (list (format "New project “%s”" (org-agent-brief-title (car edits)))
+    (list (format "New project “%s”" (org-agent-proposals-project-title proposal))
           (format " of %d %s → %s" (length members) (if (cdr members) "entries" "entry")
                   (truncate-string-to-width (org-agent-brief--name (plist-get (car edits) :target))
                                             30 nil nil "…"))

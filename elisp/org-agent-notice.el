@@ -12,6 +12,7 @@
 (require 'org-agent-core)
 (require 'org-agent-journal)
 (require 'org-agent-methods)
+(require 'org-agent-proposals)
 
 (defvar org-agent-notice-work nil "What the kernel is doing in the background, or nil.")
 (defvar org-agent-notice--timer nil "The timer of a notice that waits for a prompt to end.")
@@ -58,7 +59,12 @@ RECORD is a proposal or a plan."
 
 (defun org-agent-notice--proposed (proposal)
   "Say that PROPOSAL waits."
-  (org-agent-notice (org-agent-notice--summary proposal "? \\[org-agent-review]")))
+  (org-agent-notice
+   (if-let* ((members (org-agent-proposals-members proposal)))
+       (format "Start the project “%s” with %d %s? %s" (org-agent-proposals-project-title proposal)
+               (length members) (if (cdr members) "entries" "entry")
+               (substitute-command-keys "\\[org-agent-review]"))
+     (org-agent-notice--summary proposal "? \\[org-agent-review]"))))
 
 (defun org-agent-notice--applied (record)
   "Say that the plan in RECORD has been applied."

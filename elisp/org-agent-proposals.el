@@ -223,6 +223,11 @@ The project is a heading that its first edit makes."
     (cl-loop for edit in edits
              when (equal (plist-get edit :to) made) collect (plist-get edit :target))))
 
+(defun org-agent-proposals-project-title (proposal)
+  "Return the title of the new project in PROPOSAL, without a statistics cookie."
+  (string-trim (replace-regexp-in-string
+                "\\[[0-9]*[/%][0-9]*\\]" "" (plist-get (car (org-agent-proposals-edits proposal)) :title))))
+
 (defun org-agent-proposals-member-p (target members)
   "Return non-nil if TARGET names the same entry as one of the targets MEMBERS."
   (seq-some (lambda (member)

@@ -491,9 +491,9 @@ It will not be made again."
 
 (defun org-agent-review--rename-project (proposal)
   "Ask for the title and the place of the project in PROPOSAL.  Return it amended."
-  (let* ((insert (car (org-agent-proposals-edits proposal)))
-         (here (plist-get insert :target))
-         (title (string-trim (read-string "Title of the project: " (org-agent-brief-title insert)))))
+  (let ((here (plist-get (car (org-agent-proposals-edits proposal)) :target))
+        (title (string-trim (read-string "Title of the project: "
+                                         (org-agent-proposals-project-title proposal)))))
     (when (string-empty-p title) (user-error "A project needs a title"))
     (org-agent-review--change
      proposal

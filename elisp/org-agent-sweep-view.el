@@ -8,7 +8,6 @@
 
 ;;; Code:
 
-(require 'org-agent-brief)
 (require 'org-agent-core)
 (require 'org-agent-position)
 (require 'org-agent-proposals)
@@ -137,7 +136,7 @@
 (defun org-agent-sweep-view--insert-project (item proposal)
   "Insert the new project that PROPOSAL would make for ITEM and others."
   (let* ((insert (car (org-agent-proposals-edits proposal)))
-         (start (format "New project “%s” in " (org-agent-brief-title insert)))
+         (start (format "New project “%s” in " (org-agent-proposals-project-title proposal)))
          (own (list (org-agent-sweep-item-target item)))
          (others (seq-remove (lambda (member) (org-agent-proposals-member-p member own))
                              (org-agent-proposals-members proposal))))

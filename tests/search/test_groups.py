@@ -46,6 +46,7 @@ def test_entries_on_a_new_subject_are_a_group(titles, words, count):
         "Milch kaufen; Schrauben kaufen; Geschenk für Oma kaufen",
         "Oil #errand; Stamps #errand; Parcel #errand",
         "Read https://example.org/a; Skim https://example.org/b; [[https://example.org/c][Yarn]]",
+        "Call Bob about the rent; Bob's birthday; Return Bob's drill",
         "Kitchen tiles; Kitchen lamp",
         "Email Ann Smith about the rent; Ann Smith's birthday",
         "Invoice 1; Invoice 2; Invoice 3",

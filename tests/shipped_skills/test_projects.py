@@ -73,7 +73,7 @@ def test_a_further_capture_joins_the_amended_proposal_and_one_undo_restores_all(
     assert read_tree(agent.directory) == before
 
 
-def test_it_always_asks_and_a_rejected_group_stays_away_with_one_more(agent, monkeypatch):
+def test_it_always_asks_and_a_rejected_group_stays_away_with_one_more(agent):
     capture(agent, KITCHEN[2], approved=True)
     assert not projects(agent) and agent.text("projects.org") == PROJECTS
     sweep(agent)
@@ -83,6 +83,17 @@ def test_it_always_asks_and_a_rejected_group_stays_away_with_one_more(agent, mon
     capture(agent, MORE)
     sweep(agent)
     assert not projects(agent)
+
+
+def test_the_rest_are_proposed_again_when_one_has_gone(agent):
+    agent.write("inbox.org", tasks(*KITCHEN))
+    capture(agent, MORE)
+    (first,) = projects(agent)
+    agent.write("inbox.org", tasks(*KITCHEN[1:], MORE))
+    assert review.outdated(agent.kernel, first)
+    fields = {key: first[key] for key in ("skill", "why", "memo")}
+    assert not agent.send("outdated", "projects", **fields).failures
+    assert outline(projects(agent)[-1]) == ["Kitchen", *KITCHEN[1:], MORE]
 
 
 def test_private_captures_form_a_private_project_of_their_own(agent):

@@ -216,6 +216,11 @@ def turn_down(agent, chain):
 def drive(agent):
     for title in ("Bike canarycapture", "Order the brake pads canaryunticked", "Buy a bike bell"):
         turn_down(agent, agent.send("capture", title, type="entry", text=title))
+    kiln = ["shelf", "glaze", "[[id:dtag][canarytitle]] fuse", "canarykiln :private:"]
+    secret = [f"Clinic canary{word} :private:" for word in ("bill", "date", "form")]
+    titles = [*(f"Kiln {each}" for each in kiln), *secret]
+    agent.write("inbox.org", agent.text("inbox.org") + "".join(f"* {it}\n" for it in titles))
+    turn_down(agent, agent.send("sweep", name="inbox"))
     for loaded, _ in agent.kernel.library.handlers("routine"):
         routine = agent.entry("Sum up the bike work")
         chain = agent.kernel.send(Signal("routine", NOW, routine, to=loaded.skill.name))

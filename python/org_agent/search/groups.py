@@ -19,7 +19,7 @@ from org_agent.search.content import entry_excerpt
 from org_agent.search.embedding.index import EmbeddingIndex
 from org_agent.search.embedding.vectors import Floats
 from org_agent.search.folding import fold
-from org_agent.search.subject_words import Word, plain_title, subject_words
+from org_agent.search.subject_words import Word, people, plain_title, subject_words
 from org_agent.store import Entry
 
 MOST_MEMBERS = 50
@@ -35,8 +35,9 @@ _LIST_WORDS = 2
 _EVERYDAY_SHARE = 0.003
 # Two entries need so many words in common, of which all but one are new to the tree.
 _PAIR_WORDS = 3
-# The mean likeness to the others that a member needs with the word, and without it.
-_STAYS, _JOINS = 0.3, 0.5
+# The mean likeness to the others that a member needs: if the word is evidence enough, if it is not,
+# and if the member lacks it. The steps of one project can be quite unlike.
+_STAYS, _AGREES, _JOINS = 0.15, 0.3, 0.5
 # By how much the nearest filed entries may be more like the members than those are like each other.
 _NEARER = 0.2
 _MOST_EMBEDDED = 30
@@ -106,6 +107,8 @@ class Grouping:
         for row, stems in enumerate(self._stems):
             for stem in sorted(stems):
                 holders[stem].append(row)
+        for person in {stem for plain in self._titles for stem in people(plain)}:
+            holders.pop(person, None)
         shared = {stem: rows for stem, rows in holders.items() if self._distinct(rows) > 1}
         if not shared:
             return []
@@ -134,12 +137,13 @@ class Grouping:
         has_home = use.has_home(len(rows))
         stands = not has_home and self._chance(stem, len(rows)) <= _CHANCE
         if (vectors := self._vectors) is not None and vectors[rows].any(axis=1).all():
-            rows = _by_meaning(vectors, rows)
+            rows = _by_meaning(vectors, rows, _STAYS if stands and len(rows) > 2 else _AGREES)
             if len(rows) < 2 or (nearer := self._filed_nearer(vectors[rows])) > _NEARER:
                 return []
             chance = self._chance(stem, len(rows))
-            stands = chance <= (_CHANCE_WITH_MEANING if nearer < 0 else _CHANCE)
-            stands &= nearer < 0 or not has_home
+            stands = (stands and chance <= _CHANCE) or (
+                nearer < 0 and chance <= _CHANCE_WITH_MEANING
+            )
         return rows if stands and (self._distinct(rows) > 2 or self._is_pair(rows)) else []
 
     def _distinct(self, rows: Sequence[int]) -> int:
@@ -220,10 +224,10 @@ def _mutual(vectors: Floats) -> Floats:
     return mean
 
 
-def _by_meaning(vectors: Floats, rows: list[int]) -> list[int]:
+def _by_meaning(vectors: Floats, rows: list[int], least: float) -> list[int]:
     """Return the rows without those of another meaning, and with others of the same."""
     rows = list(rows)
-    while len(rows) > 1 and (alike := _mutual(vectors[rows])).min() < _STAYS:
+    while len(rows) > 1 and (alike := _mutual(vectors[rows])).min() < least:
         del rows[int(alike.argmin())]
     joining = np.flatnonzero(vectors @ vectors[rows].mean(axis=0) >= _JOINS).tolist()
     return sorted({*rows, *joining})[:MOST_MEMBERS] if len(rows) > 1 else []

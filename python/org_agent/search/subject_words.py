@@ -23,6 +23,7 @@ install investigate keep learn leave let list listen mail measure meet meeting m
 open pack paid pay phone ping post print register remind remove repair research respond return ring
 run save scan sell share show sign stop submit talk test text throw tidy upload using visit wait
 wash watch water
+black blue brown green grey large red white yellow
 aber abholen abend alle anrufen auch auf aufraumen aus bei beim besorgen bestellen bezahlen bis
 bringen buchen das dem den der des die ein eine einem einen einer erledigen fragen fur heute holen
 ist kaufen lesen machen mein meine mit morgen nach neue neuen nicht noch oder planen prufen putzen
@@ -45,6 +46,10 @@ _NOT_WORDS = re.compile(
     r"\[\[[^\[\]]*\]\[|\[\[[^\[\]]*\]\]|\b[a-z]+://\S+|\[private link\]|[#@]\w+|\b\w+n['’]t\b"
 )
 _ENDING = re.compile(r"(?<=...)(?:ies|ied|ings?|ed|es|e|y|(?<!s)s|[аеиоуыьэюя]+)$")
+_ADDRESSED = re.compile(
+    r"\b(?i:ask|call|email|meet|message|phone|ping|remind|ring|tell|text|thank) ([A-Z]\w+)"
+    r"(?= *$| (?:about|back|for|if|re|to)\b)"
+)
 _LONGEST = 200
 
 
@@ -65,6 +70,11 @@ def subject_words(plain: str) -> list[Word]:
     """Return the words of a plain title, but for numbers and everyday words."""
     found = ((_stem(word[1] or word[2]), word) for word in _WORD.finditer(plain))
     return [Word(stem, *word.span(1 if word[1] else 2)) for stem, word in found if stem]
+
+
+def people(plain: str) -> list[str]:
+    """Return the stems of those whom a plain title says to call or to ask. They are no subject."""
+    return [_stem(name) for name in _ADDRESSED.findall(plain)]
 
 
 @lru_cache(maxsize=1 << 14)
