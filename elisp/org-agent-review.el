@@ -470,7 +470,7 @@ It will not be made again."
     amended))
 
 (defun org-agent-review--amend (&rest change)
-  "Make CHANGE, a plist, to the proposal at point, and by default to the edit there."
+  "Make CHANGE, a plist, to the proposal and the edit at point."
   (org-agent-review--change (org-agent-review-at-point)
                             `(,@change :edit ,(get-text-property (point) 'org-agent-edit))))
 

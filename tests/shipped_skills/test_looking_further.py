@@ -128,3 +128,10 @@ def test_the_tools_show_private_entries_only_for_a_private_capture(capture, priv
     script = UNSURE, Calls(("search", {"text": "leaking tap"})), "No idea."
     with capture(*script, tree=tree, note=NOTE + " :private:" * private) as (decision, sent):
         assert ("Affair" in sent[-1].prompt) == decision.author.private == private
+
+
+def test_a_title_that_a_remote_run_sees_censored_is_not_rewritten(capture):
+    tree = HOMES + "* Affair :private:\n:PROPERTIES:\n:ID: secret\n:END:\n"
+    note, reply = "Mend the tap for [[id:secret][Jo]] 15min", {"why": "So", "place": "e1"}
+    with capture(reply, tree=tree, note=note, provider="hosted") as (decision, _):
+        assert "[private link]" not in decision.diff()
