@@ -105,6 +105,14 @@ def test_a_note_is_like_an_entry_through_its_headings():
     assert "Bake sourdough" in notes.listed("Loaves", "like")
 
 
+@pytest.mark.parametrize(
+    ("title", "alike"), [("陶芸の窯", "新しい陶芸教室"), ("Learn C#", "C# tips")]
+)
+def test_like_entries_share_a_word_in_any_script(title, alike):
+    notes = Notes({"a.org": f"* {title}\n* {alike}\n* 税金\n* C tips\n"})
+    assert notes.listed(title, "like") == [alike]
+
+
 def test_a_mention_is_not_listed_again_as_like():
     notes = Notes({"a.org": "* Kiln care\n* TODO Do kiln care now :x:\n* Kiln vents\n"})
     (item,) = notes.groups("Kiln care", "mentions")[0]["items"]

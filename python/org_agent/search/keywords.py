@@ -1,13 +1,12 @@
 """Choose the words that tell an entry from the rest of the tree."""
 
 import math
-import re
 from collections import Counter
 from itertools import islice, pairwise
 from typing import NamedTuple
 
 from org_agent.search.content import entry_excerpt
-from org_agent.search.folding import COMMON_WORDS, fold
+from org_agent.search.folding import COMMON_WORDS, UNSPACED, words
 from org_agent.store import Entry, Snapshot
 from org_agent.store.details import BRACKET_LINK
 
@@ -27,10 +26,9 @@ def terms(text: str) -> list[str]:
 
     In a script without spaces, those are the pairs of characters.
     """
-    text = BRACKET_LINK.sub(lambda link: link[2] or link[1], text)
-    words = re.findall(r"[0-9a-z\x80-\U0010ffff]+", fold(text).lower())
-    pairs = [a + b for a, b in pairwise(words) if len(a + b) == 2 and min(a, b) >= "\u0e00"]
-    return pairs + [it for it in words if it[1:] and not it.isdigit() and it not in COMMON_WORDS]
+    found = words(BRACKET_LINK.sub(lambda link: link[2] or link[1], text))
+    pairs = [a + b for a, b in pairwise(found) if UNSPACED.match(a) and UNSPACED.match(b)]
+    return pairs + [it for it in found if it[1:] and not it.isdigit() and it not in COMMON_WORDS]
 
 
 class _Sample(NamedTuple):
@@ -54,14 +52,14 @@ class _Sample(NamedTuple):
     def rarity(self, word: str) -> float:
         return math.log((self.entries + 2) / (self.holding[word] + 1))
 
-    def affordable(self, words: list[str], room: int) -> list[str]:
+    def affordable(self, ranked: list[str], room: int) -> list[str]:
         """Return the first words that about `room` entries have between them; at least one."""
         chosen = []
-        for word in words:
+        for word in ranked:
             if (entries := self.holding[word] * self.step) <= room:
                 room -= entries
                 chosen.append(word)
-        return chosen[:MOST_KEYWORDS] or words[:1]
+        return chosen[:MOST_KEYWORDS] or ranked[:1]
 
 
 class Keywords:
