@@ -45,7 +45,7 @@ def outgoing(entry: Entry, snapshot: Snapshot) -> list[Entry]:
 def incoming(entry: Entry, snapshot: Snapshot) -> list[Entry]:
     """Return the entries outside the entry's subtree that link to it."""
     found = snapshot.backlinks(entry)
-    if entry.id and len(snapshot.by_id(entry.id)) > 1:
+    if found and entry.id and len(snapshot.by_id(entry.id)) > 1:
         found = [it for it in found if any(links_to(entry, it, snapshot))]
     if entry.level and (note := entry.document.root).id:
         # The store files a link such as denote:ID::*Heading under the whole note.
