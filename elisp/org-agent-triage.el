@@ -16,13 +16,14 @@
 (require 'org-agent-proposals)
 (require 'org-agent-refile)
 (require 'org-agent-request)
-(require 'org-agent-review)
 (require 'org-agent-search)
 (require 'org-agent-sweep-item)
 (require 'org-agent-sweep-list)
 (require 'org-agent-sweep-step)
 (require 'org-agent-sweep-view)
 (require 'org-agent-ui)
+
+(autoload 'org-agent-review-start-project "org-agent-review")
 
 (defconst org-agent-triage--most-lists 8
   "For how many lists the user's place is kept.")
