@@ -12,7 +12,7 @@
         (busy (get-internal-run-time))
         (before (buffer-local-value 'org-agent-related--state (get-buffer org-agent-related--buffer))))
     (org-agent-related--follow)
-    (while org-agent-related--asking (accept-process-output nil 0.005))
+    (while org-agent-related--asking (accept-process-output nil 0.002))
     (with-current-buffer org-agent-related--buffer
       (unless (and org-agent-related--marker (not (eq before org-agent-related--state)))
         (error "The window was not drawn: %s" (buffer-string))))
@@ -40,11 +40,11 @@
 
 (defun bench-related ()
   (bench-start-mode)
-  (unless (equal (getenv "ORG_AGENT_EMBEDDING_MODEL") "none")
-    (org-agent-request-now 'search '(:words "start"))
-    (while (progn (sleep-for 20) org-agent-notice-work)))
+  ;; The kernel's first learning and embedding would slow the query, and so flatter the update.
+  (org-agent-request-now 'search '(:words "start"))
+  (while (progn (sleep-for 30) org-agent-notice-work))
   (let ((entries (bench-entries 42))
-        first moved typed queries)
+        first moved typed queries typed-queries)
     (switch-to-buffer "*scratch*")
     (org-agent-related)
     (setq first (bench-at (pop entries)) bench-busy nil)
@@ -52,9 +52,13 @@
     (dolist (marker entries)
       (push (bench-seconds 1 #'bench-query) queries)
       (push (bench-at marker) moved))
-    (dolist (marker entries) (push (bench-at marker "\nOne more line.") typed))
-    (princ (format "%f %f %f %f %f %f\n" (bench-median queries) (bench-median moved)
-                   (nth 36 (sort moved #'<)) (bench-median typed) (bench-median bench-busy) first)))
+    (dolist (marker entries)
+      (push (bench-at marker "\nOne more line.") typed)
+      (insert " And on.")
+      (push (bench-seconds 1 #'bench-query) typed-queries))
+    (princ (format "%f %f %f %f %f %f %f\n" (bench-median queries) (bench-median moved)
+                   (nth 36 (sort moved #'<)) (bench-median typed) (bench-median typed-queries)
+                   (bench-median bench-busy) first)))
   (org-agent-mode -1))
 
 ;;; related.el ends here

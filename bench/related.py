@@ -21,6 +21,7 @@ class Times(NamedTuple):
     moved: float
     slow: float
     typed: float
+    typed_query: float
     busy: float
     first: float
 
@@ -37,7 +38,9 @@ def main() -> bool:
         report.growth(
             "Related: at another entry, 10× corpus; a query", times.moved, times.query, 3
         ),
-        report.growth("  after typing in the entry; a query", times.typed, times.query, 3),
+        report.growth(
+            "  after typing in the entry; a query after typing", times.typed, times.typed_query, 3
+        ),
     ]
     report.row("  nine in ten at another entry", report.seconds(times.slow))
     report.row("  Emacs's processor time for an update", report.seconds(times.busy))

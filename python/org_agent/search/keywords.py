@@ -18,7 +18,7 @@ _MOST_BELOW = 40
 _START_BELOW = 300
 _IN_TITLE, _BELOW = 2.0, 0.5
 # A search takes time for each entry that has one of its words, so a large tree does without some.
-_MOST_HOLDERS = 2000
+_MOST_HOLDERS = 600
 
 
 def terms(text: str) -> list[str]:
