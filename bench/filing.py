@@ -1,166 +1,180 @@
-"""How well captures are filed on a real tree, and whether feedback helps.
+"""How well captures are filed on a real tree in time order, and whether feedback helps.
 
-    python bench/filing.py scores [--tree exobrain] [--seeds 1 2 3] [--model none]
-    python bench/filing.py replay [--tree exobrain] [--seeds 1 2 3] [--model none]
+    python -m bench.filing [scores | replay | small] [--model none] [SPLITS]
 
-ORG_AGENT_TEST_CORPUS names the corpus; split-filing and score-filing are in ../tools from
-there. Vectors are kept in the cache, so only the first run pays for embedding.
+SPLITS is a folder as split-by-time writes it. By default that tool winds back exobrain: it is in
+../tools from ORG_AGENT_TEST_CORPUS. Vectors are cached, so only the first run pays for embedding.
+`small` scores the captures of filing-labels.tsv, whose trees are too small to learn from.
 """
 
 import argparse
 import json
 import os
-import re
-import statistics
+import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from platformdirs import user_cache_path
+from bench.trees import corpus
 
+from org_agent.core.config import Config
 from org_agent.filing import Clues, Lesson, Ranker
-from org_agent.search.content import entry_excerpt, excerpt_of
 from org_agent.search.meaning import Meaning
 from org_agent.search.words import WordIndex
-from org_agent.store import DiskFeeder, OrgSettings, Store
+from org_agent.store import DiskFeeder, Entry, OrgSettings, Store
 
-DATE = re.compile(r"\[(\d{4}-\d\d-\d\d)")
+INBOXES = frozenset({"inbox", "refile"})
+BENCH = Path(__file__).parent
 
 
-def load(tree):
-    store = Store(OrgSettings(directory=str(tree)))
+@dataclass
+class Capture:
+    """A task with its time, and the file and line of the heading that its author put it under."""
+
+    text: str
+    now: datetime
+    file: str
+    line: int
+
+    def place(self, store: Store) -> Entry:
+        return store.snapshot().documents[self.file].at(self.line)
+
+
+@contextmanager
+def exobrain_splits() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        cut = [corpus().parent / "tools/split-by-time", corpus() / "exobrain", folder]
+        subprocess.run([sys.executable, *map(str, cut)], check=True)
+        yield Path(folder)
+
+
+@contextmanager
+def small_splits(tree: str) -> Iterator[Path]:
+    """A folder with one split: a tree of this project, and its captures in filing-labels.tsv."""
+    with tempfile.TemporaryDirectory() as folder:
+        split = Path(folder, "1")
+        shutil.copytree(BENCH.parent / tree, split / "tree")
+        documents = embedded(split, "none")[0].snapshot().documents.values()
+        places = {entry.title: entry for document in documents for entry in document.entries}
+        with (split / "captures.jsonl").open("w", encoding="utf-8") as cases:
+            for line in (BENCH / "filing-labels.tsv").read_text("utf-8").splitlines():
+                if line.startswith(f"{tree}\t"):
+                    _, title, text = line.split("\t")
+                    place = {"file": places[title].file, "line": places[title].line}
+                    print(json.dumps({"text": text, "now": "2031-03-05", **place}), file=cases)
+        yield Path(folder)
+
+
+def splits_in(folder: Path) -> list[Path]:
+    return sorted(path.parent for path in folder.resolve().glob("*/captures.jsonl"))
+
+
+def captures(split: Path) -> list[Capture]:
+    cases = map(json.loads, (split / "captures.jsonl").read_text("utf-8").splitlines())
+    return [Capture(**case | {"now": datetime.fromisoformat(case["now"])}) for case in cases]
+
+
+def embedded(split: Path, model: str) -> tuple[Store, Meaning]:
+    store = Store(OrgSettings(directory=str(split / "tree")))
     DiskFeeder(store).load()
-    return store
-
-
-def learnt(store, model):
-    cache = user_cache_path("org-agent")
-    meaning = Meaning(
-        store,
-        WordIndex(store),
-        cache,
-        model,
-        models=cache / "models",
-        notify=warn,
-        progress=lambda *_: None,
-    )
-    ranker = Ranker(store, meaning)
-    ranker.wait()
+    cache = Config.load().cache
+    assert cache
+    words, models = WordIndex(store), cache / "models"
+    meaning = Meaning(store, words, cache, model, models=models, notify=print, progress=max)
+    meaning.wait()
     if model != "none" and meaning.index is None:
         sys.exit("The embedding model did not load; --model none measures words alone.")
-    return ranker
+    return store, meaning
 
 
-def warn(message):
-    print(message, file=sys.stderr)
-
-
-def scores(split, tools, options):
+def scores(folder: Path, model: str) -> None:
     """Score the command line, as a user would run it."""
-    command = [
-        sys.executable,
-        tools / "score-filing",
-        split,
-        Path(sys.executable).parent / "org-agent",
-    ]
-    env = {**os.environ, "ORG_AGENT_EMBEDDING_MODEL": options.model}
-    env["ORG_AGENT_HOME"] = str(split / "home")
-    return json.loads(subprocess.run(command, env=env, check=True, stdout=subprocess.PIPE).stdout)
+    command = [corpus().parent / "tools/score-filing", folder, sys.executable, "-m", "org_agent"]
+    with tempfile.TemporaryDirectory() as home:
+        env = {**os.environ, "ORG_AGENT_EMBEDDING_MODEL": model, "ORG_AGENT_HOME": home}
+        subprocess.run([sys.executable, *map(str, command)], env=env, check=True)
 
 
-def in_order(split, tree):
-    """Return the captures that their author dated, oldest first, each with its `when`."""
-    written = {}
-    for document in load(tree).snapshot().documents.values():
-        for entry in document.entries:
-            if date := DATE.search(entry.properties.get("CREATED", "") + entry.text):
-                written[entry.file, entry_excerpt(entry)[-60:]] = datetime.fromisoformat(date[1])
-    cases = map(json.loads, (split / "captures.jsonl").read_text().splitlines())
-    dated = [
-        {**it, "when": written.get((it["file"], excerpt_of(it["text"])[-60:]))} for it in cases
-    ]
-    return sorted((case for case in dated if case["when"]), key=lambda case: case["when"])
-
-
-def file_under(store, place, text):
-    """Make `text` the first child of `place`; return the line it follows, and its length."""
-    title, *body = text.split("\n")
-    added = [f"{'*' * (place.stars + 1)} TODO {title}", *(f" {line}" for line in body)]
+def file_under(store: Store, place: Entry, capture: Capture) -> tuple[int, int]:
+    """Make the capture the first child of `place`; return the line it follows, and its length."""
+    title, *body = capture.text.split("\n")
+    heading = f"{'*' * (place.stars + 1)} TODO [{capture.now.date()}] {title}"
     lines = place.document.text.split("\n")
-    after = place.children[0].line - 1 if place.children else max(place.line, 1)
+    after = place.children[0].line - 1 if place.children else place.line or len(lines)
+    added = [heading, *(f" {line}" for line in body)]
     store.put(place.file, "\n".join(lines[:after] + added + lines[after:]))
     return after, len(added)
 
 
-def play(store, ranker, cases, *, teach, file):
+def play(
+    store: Store, ranker: Ranker, waiting: list[Capture], *, teach: bool, file: bool
+) -> Counter[str]:
     """Rank each capture in turn; then the author rejects a wrong first place and chooses."""
     before = store.snapshot()
-    lines = [case["line"] for case in cases]
-    lessons, first, five = [], 0, 0
-    for number, case in enumerate(cases):
-        text, when = case["text"], case["when"]
-        right = store.snapshot().documents[case["file"]].at(lines[number])
-        ranking = ranker.rank(Clues(text, now=when), lessons=lessons if teach else ())
+    lessons: list[Lesson] = []
+    count: Counter[str] = Counter()
+    for capture in waiting:
+        text, now, right = capture.text, capture.now, capture.place(store)
+        ranking = ranker.rank(Clues(text, now=now), lessons=lessons if teach else ())
         places = [place.entry for place in ranking.places]
-        first += places[0] is right
-        five += right in places
-        if places[0] is not right:
-            lessons.append(Lesson(text, places[0], False, when))
-        lessons.append(Lesson(text, right, True, when))
+        first, sure = places[0] is right, ranking.confident
+        count.update(all=1, first=first, five=right in places, sure=sure, both=sure and first)
+        if not first:
+            lessons.append(Lesson(text, places[0], False, now))
+        lessons.append(Lesson(text, right, True, now))
         if file:
-            after, count = file_under(store, right, text)
-            for later, other in enumerate(cases):
-                lines[later] += count * (other["file"] == case["file"] and lines[later] > after)
+            after, length = file_under(store, right, capture)
+            for other in waiting:
+                other.line += length * (other.file == capture.file and other.line > after)
     for name, document in before.documents.items():
         store.put(name, document.text)
-    return first / len(cases), five / len(cases)
+    return count
 
 
-def replay(split, tools, options):
-    cases = in_order(split, options.corpus / options.tree)
-    if not cases:
-        sys.exit(f"The tasks of {options.tree} carry no dates to replay them by.")
-    store = load(split / "tree")
-    ranker = learnt(store, options.model)
-    result = {"captures": len(cases)}
-    for name, teach, file in (
-        ("no feedback", False, False),
-        ("lessons", True, False),
-        ("filed", False, True),
-        ("filed and lessons", True, True),
-    ):
-        shares = play(store, ranker, cases, teach=teach, file=file)
-        result[f"{name}: top1"], result[f"{name}: top5"] = shares
-    return result
+def replay(folder: Path, model: str) -> None:
+    ways = {
+        "nothing": (False, False),
+        "the lessons are kept": (True, False),
+        "the capture is filed": (False, True),
+        "both": (True, True),
+    }
+    counts: dict[str, Counter[str]] = {name: Counter() for name in ways}
+    for split in splits_in(folder):
+        store, meaning = embedded(split, model)
+        ranker = Ranker(store, meaning)
+        ranker.rank(Clues(""), inboxes=INBOXES)
+        ranker.wait()
+        for name, (teach, file) in ways.items():
+            counts[name].update(play(store, ranker, captures(split), teach=teach, file=file))
+    print("| After each capture   | First | In five | Confident and right |")
+    for name, it in counts.items():
+        shares = f"{it['first'] / it['all']:.3f} |   {it['five'] / it['all']:.3f}"
+        print(f"| {name:20} | {shares} | {it['both']} of {it['sure']}, in {it['all']} |")
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("what", choices=["scores", "replay"], nargs="?", default="scores")
-    parser.add_argument("--tree", default="exobrain")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("what", choices=["scores", "replay", "small"], nargs="?", default="scores")
+    parser.add_argument("splits", type=Path, nargs="?")
     parser.add_argument("--model", default="", help="as ORG_AGENT_EMBEDDING_MODEL")
     options = parser.parse_args()
-    if not os.environ.get("ORG_AGENT_TEST_CORPUS"):
-        print("Skipped: ORG_AGENT_TEST_CORPUS does not name the corpus.")
-        return
-    options.corpus = Path(os.environ["ORG_AGENT_TEST_CORPUS"]).resolve()
-    tools = options.corpus.parent / "tools"
-    results = []
-    for seed in options.seeds:
-        with tempfile.TemporaryDirectory() as split:
-            cut = [tools / "split-filing", options.corpus / options.tree, split, str(seed)]
-            subprocess.run([sys.executable, *cut], check=True, stdout=subprocess.DEVNULL)
-            measure = scores if options.what == "scores" else replay
-            results.append(measure(Path(split), tools, options))
-    print(f"{options.tree:24}", *(f"{f'seed {seed}':>8}" for seed in options.seeds), f"{'mean':>8}")
-    for name in results[0]:
-        values = [result[name] for result in results]
-        known = [value for value in values if value is not None]
-        cells = [*values, statistics.mean(known) if known else None]
-        print(f"{name:24}", *("       -" if cell is None else f"{cell:8.3f}" for cell in cells))
+    measure = replay if options.what == "replay" else scores
+    if options.what == "small":
+        for tree in "memory/demo", "bench/requests/tree":
+            print(tree, flush=True)
+            with small_splits(tree) as folder:
+                scores(folder, options.model)
+    elif options.splits:
+        measure(options.splits, options.model)
+    else:
+        with exobrain_splits() as folder:
+            measure(folder, options.model)
 
 
 if __name__ == "__main__":

@@ -89,6 +89,45 @@ def test_an_empty_project_is_a_place():
     assert (first.entry.title, first.neighbour) == ("Learn Spanish", None)
 
 
+LISTS = """\
+* Books to read
+* Films to watch
+Some that Ann liked:
+- Stalker
+* Gift ideas
+* Shopping list
+"""
+
+
+@pytest.mark.parametrize("learnt", [False, True])
+def test_a_list_is_a_place_before_it_has_children(learnt):
+    _, ranker = make({"a.org": topics(2, tidy=True)[0], "p.org": PROJECTS, "lists.org": LISTS})
+    if learnt:
+        ranker.wait()
+    for text, title in [
+        ("Read Middlemarch", "Books to read"),
+        ("Watch Dune", "Films to watch"),
+        ("A scarf as a gift", "Gift ideas"),
+        ("Buy milk and eggs", "Shopping list"),
+    ]:
+        assert title in titles(ranker, text)[:2]
+    assert titles(ranker, "Buy compost for the tomatoes")[0] == "Garden"
+
+
+def test_routines_and_habits_are_no_places():
+    routines = (
+        "* Agent routines\n** Plan my day\n:PROPERTIES:\n:AGENT_SKILL: plan-day\n:END:\n"
+        "** Weekly plan\n:PROPERTIES:\n:agent_skill: weekly-review\n:END:\n"
+        "* Chores\n** Water the plants\nSCHEDULED: <2027-03-05 Fri .+3d>\n"
+    )
+    _, ranker = make({"p.org": PROJECTS + routines})
+    offered = titles(ranker, "Plan my day with the agent routines", limit=50)
+    assert "Chores" in offered
+    assert not {"Agent routines", "Plan my day", "Weekly plan"} & set(offered)
+    offered = titles(ranker, "Water the new plants")
+    assert offered[0] == "Chores" and "Water the plants" not in offered
+
+
 def test_a_file_of_plain_tasks_takes_captures_at_its_top():
     books = "* TODO Read Dune\n* TODO Read Emma\n* TODO Read Ulysses\n"
     _, ranker = make({"projects.org": PROJECTS, "books.org": books})
@@ -103,6 +142,7 @@ def test_a_file_of_plain_tasks_takes_captures_at_its_top():
         ("会议室を予約する", "仕事"),
         ("Позвонить стоматологу", "Здоровье"),
         ("cafe receipts", "Dépenses"),
+        ("كتـــاب", "Papers"),
         ("https://arxiv.org/abs/2401.00001", "Papers"),
     ],
 )
@@ -110,7 +150,7 @@ def test_compounds_scripts_accents_and_hosts_are_clues(text, project):
     tree = (
         "* Fahrrad\n** TODO Kette ölen\n* 仕事\n** TODO 会议室の予約\n"
         "* Здоровье\n** TODO Запись: стоматолог\n* Dépenses\n** TODO Café\n"
-        "* Papers\n** TODO https://arxiv.org/abs/1706.03762\n"
+        "* Papers\n** TODO https://arxiv.org/abs/1706.03762\n** TODO کتاب\n"
         "* Code\n** TODO https://github.com/a/b\n"
     )
     assert titles(make({"a.org": tree})[1], text)[0] == project
@@ -283,9 +323,28 @@ def test_a_choice_a_rejection_and_an_undo_each_change_later_rankings():
 def test_where_captures_went_lately_counts_for_more_than_where_they_once_went():
     store, ranker = make({"p.org": PROJECTS})
     place = find(store, "Tax return")
-    lately, once = ([Lesson("Scan", place, True, NOW - timedelta(days))] for days in (0, 300))
-    chances = [chance(ranker, "Follow up", "Tax return", it) for it in (lately, once, [])]
-    assert chances[0] > chances[1] > chances[2]
+    lately, once = (
+        [Lesson(text, place, True, NOW - timedelta(days)) for text in ("Scan", "Sign", "Post")]
+        for days in (0, 300)
+    )
+    chances = [chance(ranker, "Follow up", "Tax return", it) for it in (lately, once)]
+    assert chances[0] > 1.5 * chances[1]
+
+
+def test_one_recent_choice_draws_no_unrelated_capture_after_it():
+    store, ranker = make({"p.org": PROJECTS})
+    captures = ["Follow up", "Sow beans", "Find a Spanish tutor", "Oil the chain of the bike"]
+    before = [titles(ranker, text)[0] for text in captures]
+    alone = chance(ranker, "Follow up", "Tax return")
+    chose = [Lesson("Scan the payslips", find(store, "Tax return"), True, NOW)]
+    assert chance(ranker, "Follow up", "Tax return", chose) == alone
+    filed = "** TODO Scan the payslips\n[2027-03-05 Fri]\n* Learn"
+    store.put("p.org", PROJECTS.replace("* Learn", filed))
+    after = [titles(ranker, text, lessons=chose)[0] for text in captures]
+    assert after[2:] == before[2:] == ["Learn Spanish", "Bike repair"]
+    undated = make({"p.org": PROJECTS.replace("* Learn", "** TODO Scan the payslips\n* Learn")})[1]
+    for text in captures[:2]:
+        assert chance(ranker, text, "Tax return", chose) < 1.3 * chance(undated, text, "Tax return")
 
 
 def test_confidence_is_earned_on_a_tidy_tree_and_only_for_familiar_captures():

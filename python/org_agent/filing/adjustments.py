@@ -14,13 +14,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from org_agent.filing.document_arrays import ARCHIVED, DATED, DONE, INBOX, TARGET
+from org_agent.filing.document_arrays import ARCHIVED, DATED, DONE, INBOX, LIST, REPEATS, TARGET
 from org_agent.filing.likeness import Likeness, blend
+from org_agent.filing.lists import names_for
 from org_agent.filing.table import Table
 from org_agent.filing.terms import terms
 from org_agent.filing.values import Clues, Lesson
 from org_agent.search.content import excerpt_of
 from org_agent.search.embedding.vectors import Floats, Integers
+from org_agent.search.folding import words
 
 if TYPE_CHECKING:
     from org_agent.search.embedding.index import EmbeddingIndex
@@ -29,17 +31,21 @@ if TYPE_CHECKING:
 MOST_LESSONS = 500
 
 _PENALTIES = {DONE: -3.0, ARCHIVED: -6.0, DATED: -6.0, INBOX: -6.0}
+_REPEATING = -3.0
 _ORIGIN, _CLOCKED, _LINKED, _TAGGED = 1.5, 1.2, 1.5, 1.5
+_EMPTY_LIST = 3.0
 # A lesson nudges captures like its own, and all but decides for the same text.
 _CHOSEN, _REJECTED, _SAME_TEXT = 8.0, 4.0, 12.0
 _LATELY, _LATELY_FILE = 0.6, 0.7
 _LATELY_DAYS = 5.0
+# What one fresh choice weighs. Only what a place has beyond that draws unlike captures.
+_ONE_CHOICE = 2.0
 _FRESH_VECTORS = 2
 _ID_LINK = re.compile(r"\[\[(?:id|denote):([^\[\]:]+)")
 
 
 def penalty(table: Table, places: Integers, today: date | None = None) -> Floats:
-    """Return a negative logit for places that are finished, archived, a past day or an inbox."""
+    """Return a negative logit for a finished or archived place, a past day, an inbox or a habit."""
     cost = np.zeros(len(places), np.float32)
     for flag, weight in _PENALTIES.items():
         penalized = table.has(flag, places)
@@ -47,6 +53,7 @@ def penalty(table: Table, places: Integers, today: date | None = None) -> Floats
             for number in np.flatnonzero(penalized):
                 penalized[number] = today.isoformat() not in table.entries[places[number]].title
         cost += weight * penalized
+    cost += _REPEATING * (table.has(REPEATS, places) & table.leaf[places])
     return cost
 
 
@@ -69,6 +76,7 @@ class Adjustments:
         self._fresh = _FRESH_VECTORS
         self._near(clues.origin, _ORIGIN)
         self._near(clues.clocked, _CLOCKED)
+        self._empty_lists()
         for name in dict.fromkeys(_ID_LINK.findall(clues.text[:10_000])[:3]):
             for entry in snapshot.by_id(name)[:1]:
                 # A capture template links to its origin, which has been counted.
@@ -107,6 +115,14 @@ class Adjustments:
         if table.filed[row]:
             self._places[int(table.place[row])] += weight / 4
 
+    def _empty_lists(self) -> None:
+        """Favour an empty list that the capture's first word asks for: it has no other evidence."""
+        table = self._table
+        if names := names_for(self._alike.excerpt):
+            for row in np.flatnonzero(table.has(LIST) & table.leaf & ~table.task).tolist():
+                if not names.isdisjoint(words(table.entries[row].title)):
+                    self._places[row] += _EMPTY_LIST
+
     def _learn(self, newest_first: Sequence[Lesson]) -> None:
         table = self._table
         chosen: defaultdict[int, float] = defaultdict(float)
@@ -127,14 +143,14 @@ class Adjustments:
                 moved.add(excerpt)
                 chosen[row] = max(chosen[row], likeness)
                 days = abs(self._now.timestamp() - lesson.when.timestamp()) / 86400
-                lately[row] += 2 * 0.9 ** len(moved) / (1 + days / _LATELY_DAYS)
+                lately[row] += _ONE_CHOICE * 0.9 ** len(moved) / (1 + days / _LATELY_DAYS)
         in_file: defaultdict[int, float] = defaultdict(float)
         for row, weight in lately.items():
             self._places[row] += _CHOSEN * chosen[row] ** 2 + _SAME_TEXT * chosen[row] ** 6
-            self._places[row] += _LATELY * np.log1p(weight)
+            self._places[row] += _LATELY * np.log1p(max(weight - _ONE_CHOICE, 0))
             in_file[int(table.file[row])] += weight
         for file, weight in in_file.items():
-            self._files[file] += _LATELY_FILE * np.log1p(weight)
+            self._files[file] += _LATELY_FILE * np.log1p(max(weight - _ONE_CHOICE, 0))
         for row, likeness in rejected.items():
             self._places[row] -= _REJECTED * likeness**2 + _SAME_TEXT * likeness**6
 

@@ -11,7 +11,9 @@ from org_agent.search.embedding.vectors import Floats
 
 # Confident answers are right this often together, and none has a lower chance than the next.
 PRECISION = 0.85
-_LEAST_CHANCE = 0.75
+_LEAST_CHANCE = 0.8
+# The same where the entries have no dates, and so their record flatters the ranker.
+_LEAST_CHANCE_UNDATED = 0.95
 _LEAST_RECORD = 10
 # How firmly the weights of the share, the constant and each piece of evidence are held at 0.
 _RIDGE = 1.0, 1.0, 100.0
@@ -34,12 +36,12 @@ class Confidence:
 
 
 def calibrate(
-    shares: Floats, evidence: Floats, right: NDArray[np.bool_], likeness: int
+    shares: Floats, evidence: Floats, right: NDArray[np.bool_], likeness: int, *, dated: bool
 ) -> Confidence:
     """Fit the chance that a first place is right, from held-out examples.
 
-    Logistic regression draws on every example. A count among the few surest would swing
-    between all and nothing on the luck of three or four.
+    Logistic regression draws on every example, and so orders them well. Confidence then reaches
+    down that order as far as the answers above were in fact right often enough.
     """
     inputs = _inputs(shares, evidence)
     ridge = np.repeat(_RIDGE, [1, 1, evidence.shape[1]])
@@ -50,8 +52,11 @@ def calibrate(
         weights -= np.linalg.solve(curve, inputs.T @ (chance - right) + ridge * weights)
     chance = _chance(inputs, weights)
     order = np.argsort(-chance)
-    together = np.cumsum(chance[order]) / np.arange(1, len(order) + 1)
-    sure = order[(together >= PRECISION) & (chance[order] >= _LEAST_CHANCE)]
+    # One more wrong answer is allowed for, which keeps a short run of luck from counting.
+    record = np.cumsum(right[order]) / np.arange(2, len(order) + 2)
+    least_chance = _LEAST_CHANCE if dated else _LEAST_CHANCE_UNDATED
+    earned = np.flatnonzero((record >= PRECISION) & (chance[order] >= least_chance))
+    sure = order[: earned.max(initial=-1) + 1]
     if right[sure].sum() < _LEAST_RECORD:
         return Confidence(weights, float("inf"), likeness, 0)
     least = float(np.quantile(evidence[sure, likeness], 0.02))

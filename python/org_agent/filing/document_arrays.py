@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from org_agent.filing.days import days_of
+from org_agent.filing.lists import is_list
 from org_agent.filing.terms import form, name_key, terms
 from org_agent.search.content import entry_excerpt, fingerprint, passage, text_hash
 from org_agent.search.embedding.vectors import Integers
@@ -19,13 +21,19 @@ if TYPE_CHECKING:
     from org_agent.store import Document, Entry, OrgSettings, Snapshot
 
 TARGET, TASK, DONE, ARCHIVED, DATED, INBOX, LINKED, SHORT = (1 << bit for bit in range(8))
+# The name of a list; an entry with a repeater; one that has the agent run a skill.
+LIST, REPEATS, ROUTINE = (1 << bit for bit in range(8, 11))
 _INHERITED = DONE | ARCHIVED | DATED
+_FROM_TEXT = LINKED | SHORT | LIST | REPEATS | ROUTINE
 
 _STEP_ENTRIES = 250
 _SHORT_LENGTH = 40
 _DATE = re.compile(r"[\[<]?\d{4}-(?:W\d\d|\d\d(?:-\d\d)?)(?:,? [^\W\d]+\.?)?[\]>]?")
 # People who set their keywords in an init file that we were not given still mean tasks.
 _UNDECLARED_KEYWORD = re.compile(r"[A-Z]{4,12} ")
+_REPEATER = re.compile(r"<\d{4}-\d\d-\d\d[^>\n]{0,40}\+\d+[hdwmy]")
+_PLANNED = re.compile(r"<\d{4}-\d\d-\d\d")
+_ROUTINE = re.compile(r"^[ \t]*:(?i:AGENT_SKILL):", re.MULTILINE)
 
 ROW = np.dtype(
     [
@@ -35,11 +43,14 @@ ROW = np.dtype(
         ("name", np.uint32),  # the key of its title
         ("level", np.int32),
         ("length", np.int32),  # how many terms it has
-        ("own", np.uint8),  # the flags that its own text sets
-        ("flags", np.uint8),
+        ("first", np.int32),  # the day on which it was written
+        ("last", np.int32),  # the last day on which it was worked on
+        ("own", np.uint16),  # the flags that its own text sets
+        ("flags", np.uint16),
         ("parent", np.int32),  # the root is its own
         ("place", np.int32),  # the place that it counts for, or -1
         ("end", np.int32),  # the row after its subtree
+        ("since", np.int32),  # the day from which it was in the tree
     ]
 )
 
@@ -76,12 +87,13 @@ def read(
         excerpt = entry_excerpt(entry)
         folders = "" if position else f"{PurePosixPath(entry.file).with_suffix('')} "[-60:]
         found = terms(folders + excerpt, entry.tags) if excerpt else []
-        flags = _settings_flags(entry, snapshot) | LINKED * ("://" in excerpt)
-        flags |= SHORT * (len(excerpt) <= min(len(entry.title), _SHORT_LENGTH))
+        flags = _settings_flags(entry, snapshot) | _text_flags(entry, excerpt)
+        first, last = days_of(entry)
         sources.append(len(earlier.rows) + len(new_rows))
         key = fingerprint(passage(excerpt))
-        own = (hashed, key, form(excerpt), name_key(entry.title), entry.stars, len(found), flags)
-        new_rows.append((*own, 0, 0, 0, 0))
+        own = (hashed, key, form(excerpt), name_key(entry.title), entry.stars, len(found))
+        # A habit is ticked off every day, which says nothing of where new tasks go.
+        new_rows.append((*own, first, first if flags & REPEATS else last, flags, 0, 0, 0, 0, 0))
         new_terms += found
         if len(new_rows) % _STEP_ENTRIES == 0:
             yield None
@@ -90,8 +102,8 @@ def read(
     starts = np.cumsum(pool["length"]) - pool["length"]
     rows = pool[sources]
     if not _reads_alike(earlier, document, snapshot.settings):
-        rows["own"] &= LINKED | SHORT
-        rows["own"] |= np.array([_settings_flags(entry, snapshot) for entry in entries], np.uint8)
+        rows["own"] &= _FROM_TEXT
+        rows["own"] |= np.array([_settings_flags(entry, snapshot) for entry in entries], np.uint16)
     _relate(rows)
     found_at = _spans(starts[sources], rows["length"])
     yield DocumentArrays(document, snapshot.settings, rows, pool_terms[found_at])
@@ -112,6 +124,19 @@ def _reads_alike(earlier: DocumentArrays, document: Document, settings: OrgSetti
         and old.done_keywords == document.done_keywords
         and old.odd_levels == document.odd_levels
     )
+
+
+def _text_flags(entry: Entry, excerpt: str) -> int:
+    """Return the flags that depend on the entry's own text alone."""
+    flags = LINKED * ("://" in excerpt)
+    text = entry.text if entry.level and not entry.encrypted else ""
+    if _ROUTINE.search(text):
+        return flags | ROUTINE
+    if _PLANNED.search(text):
+        return flags | REPEATS * bool(_REPEATER.search(text))
+    if text and len(entry.title) <= _SHORT_LENGTH and is_list(entry.title):
+        return flags | SHORT | LIST
+    return flags | SHORT * (len(excerpt) <= min(len(entry.title), _SHORT_LENGTH))
 
 
 def _settings_flags(entry: Entry, snapshot: Snapshot) -> int:
@@ -139,6 +164,7 @@ def _relate(rows: NDArray[np.void]) -> None:
 
     An entry counts for the nearest refile target above it.
     What is in a finished part of a project counts for the project.
+    A routine is no place and counts for none, and a heading that holds only routines is no place.
     """
     levels, flags = rows["level"].tolist(), rows["own"].tolist()
     count = len(levels)
@@ -154,4 +180,21 @@ def _relate(rows: NDArray[np.void]) -> None:
         passed_on = not above & TARGET or (above & (DONE | ARCHIVED) and places[parent] > 0)
         places[row] = places[parent] if passed_on else parent
         parent = row
+    for row in np.flatnonzero(rows["own"] & ROUTINE).tolist():
+        flags[row] &= ~TARGET
+        places[row], parent = -1, parents[row]
+        if ends[row] == ends[parent] and all(it & ROUTINE for it in flags[parent + 1 : row]):
+            flags[parent] &= ~TARGET
     rows["flags"], rows["parent"], rows["place"], rows["end"] = flags, parents, places, ends
+    rows["since"] = _since(rows["first"].tolist(), parents)
+
+
+def _since(written: list[int], parents: list[int]) -> list[int]:
+    """Return the day from which each row was there: none is older than its parent."""
+    since = written.copy()
+    for row in range(len(since) - 1, 0, -1):
+        if since[row]:
+            since[parents[row]] = min(since[parents[row]], since[row])
+    for row, parent in enumerate(parents):
+        since[row] = max(since[row], since[parent])
+    return since

@@ -8,22 +8,23 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from org_agent.filing.document_arrays import DONE, LINKED, TARGET
+from org_agent.filing import nearest
+from org_agent.filing.activity import Activity, Moment
+from org_agent.filing.document_arrays import LINKED, LIST, TARGET
 from org_agent.filing.likeness import NEIGHBOURS, Likeness
 from org_agent.filing.terms import form, trigrams
+from org_agent.filing.totals import Measures, Totals, sums
 from org_agent.search.embedding.vectors import Floats, Integers, best
 
 SHORTLIST = 48
 _NAME_LENGTH = 60
 _FAINT = 0.3
+# A tree of so many entries is half new.
+_NEW_TREE_SIZE = 40
 _BARE_WEIGHT = np.float32(0.3)
-
-Measures = dict[str, NDArray[Any]]
 
 
 class Evidence:
@@ -32,35 +33,38 @@ class Evidence:
     Each entry *votes* for its own place, with a high power of its likeness to the capture.
     """
 
-    def __init__(self, alike: Likeness) -> None:
+    def __init__(self, alike: Likeness, moment: Moment) -> None:
         self.alike = alike
         table = self.table = alike.table
         self._member = alike.shown & table.filed
         # A bare heading says less of its parent than a task or a note does.
         self._weight: Floats = np.where(table.bare, _BARE_WEIGHT, np.float32(1)) * self._member
         self._near = best(alike.both * self._member, NEIGHBOURS)
-        self._size = _sums(table.place, self._weight, table.size)
+        self._size = sums(table.place, self._weight, table.size)
         self._file_size = np.add.reduceat(self._weight, table.roots)
         self._vote = self._shares(alike.both, 3)
         self._file_vote = np.add.reduceat(self._vote, table.roots)
+        self._activity = Activity(table, self._weight, moment)
+        self._fit = nearest.weights(alike, self._weight, self._activity.age)
 
     def shortlist(self, count: int = SHORTLIST) -> Integers:
         """Return likely places by a rough measure, best first."""
         table, alike, size = self.table, self.alike, self._size
-        rough = _sums(table.place, self._vote, table.size) * np.minimum((size + 1) / 6, 1)
+        rough = sums(table.place, self._vote, table.size) * np.minimum((size + 1) / 6, 1)
         np.add.at(rough, table.place[table.place[self._near]], 0.1 * self._vote[self._near])
         rough += (size + 0.02) * ((self._file_vote + 0.002) / (self._file_size + 1))[table.file]
         rough += alike.both**2 * np.where(table.bare, np.float32(0.5), np.float32(0.01))
+        recent = self._activity.lately["season"]
+        recent = recent / (recent.sum() + 1) * (0.1 + alike.both)
+        rough += sums(table.place, recent + 0.3 * np.maximum(self._fit, 0), table.size)
         rough[table.penalized] *= 0.1
         return best(rough * (alike.shown & table.has(TARGET)), count)
 
     def measure(self, places: Integers) -> dict[str, Floats]:
         """Return each kind of evidence by name, with a value for each place."""
-        table, alike = self.table, self.alike
-        number = np.full(table.size, len(places))
-        number[places] = np.arange(len(places))
-        group = np.where(self._member, number[table.place], len(places))
-        found = self._shape(places) | self._entries(places, group) | self._terms(places, group)
+        alike, totals = self.alike, Totals(self.table, places, self._member)
+        found = self._shape(places) | self._contents(totals) | self._activity.measure(totals)
+        found |= self._entries(totals) | self._terms(places, totals.group)
         found |= self._names(places) | self._heading(places, "words", alike.words)
         if alike.meaning is not None:
             found |= self._heading(places, "meaning", alike.meaning)
@@ -89,6 +93,7 @@ class Evidence:
         return {
             "size": np.log(size + 0.3),
             "few": 1 / (1 + size),
+            "newness": np.full(len(places), 1 / (1 + self._file_size.sum() / _NEW_TREE_SIZE)),
             "file size": np.log(file_size + 1),
             "top of file": root,
             "top level": (table.parent[parent] == parent) & ~root,
@@ -97,35 +102,42 @@ class Evidence:
             "bookmark": table.has(LINKED, places) & ~root,
             "length": np.log1p(table.lengths[places]) * ~root,
             "empty": empty,
+            "new list": (table.has(LIST, places) & table.bare[places]) / (1 + size) ** 2,
             "lone entry": empty & ~table.bare[places],
         }
 
-    def _entries(self, places: Integers, group: Integers) -> Measures:
+    def _contents(self, totals: Totals) -> Measures:
+        """Measure what each place holds, whatever the capture."""
+        table, weight, size = self.table, self._weight, self._size[totals.places]
+        tasks, still_open = weight * (table.task & table.leaf), weight * self._activity.open
+        return {
+            "tasks": np.log(totals.here(tasks) + 0.3),
+            "file tasks": np.log(totals.in_file(tasks) + 1),
+            "open": np.log(totals.here(still_open) + 0.3),
+            "open below": np.log(totals.below(still_open)[0] + 0.3),
+            "size below": np.log(totals.below(weight)[0] + 0.3),
+            "share of sections": totals.here(table.bare & ~table.leaf) / (size + 1),
+        }
+
+    def _entries(self, totals: Totals) -> Measures:
         """Measure how like the capture the entries of each place are, and those of its file."""
-        table, alike, count = self.table, self.alike, len(places)
-        rows = np.flatnonzero(group < count)
-        groups, files = group[rows], table.file[places]
+        table, alike, places, files = self.table, self.alike, totals.places, totals.files
+        here, in_file = totals.here, totals.in_file
         size, file_size = self._size[places], self._file_size[files]
-
-        def here(values: NDArray[Any]) -> Floats:
-            return _sums(groups, values[rows], count)
-
-        def in_file(values: NDArray[Any]) -> Floats:
-            sums: Floats = np.add.reduceat(values, table.roots)[files]
-            return sums
-
         # A bare heading counts for itself as one of its entries would.
         named = table.bare[places] / _BARE_WEIGHT
-        tasks = self._weight * (table.task & table.leaf)
-        below = np.concatenate([[0], np.cumsum(self._vote)])
-        folders = _sums(table.folder, self._file_vote, len(table.folder))
+        fit = here(self._fit) + named * self._fit[places]
+        below, below_parent = totals.below(self._vote)
+        folders = sums(table.folder, self._file_vote, len(table.folder))
         found: Measures = {
-            "tasks": np.log(here(tasks) + 0.3),
-            "file tasks": np.log(in_file(tasks) + 1),
-            "share done": here(self._weight * table.has(DONE)) / (size + 2),
+            "share of fit": fit,
+            "fit": np.log(np.maximum(fit, 0) + 0.02),
+            "file fit": np.log(np.maximum(in_file(self._fit), 0) + 0.02),
+            "nearest five": np.bincount(totals.group[self._near[:5]], None, len(places) + 1)[:-1],
             "vote": np.log(here(self._vote) + named * self._vote[places] + 0.002),
             "share of vote": here(self._vote),
-            "vote below": np.log(np.maximum(below[table.end[places]] - below[places], 0) + 0.002),
+            "vote below": np.log(below + 0.002),
+            "parent vote": np.log(below_parent + 0.002),
             "file vote": np.log(self._file_vote[files] + 0.005),
             "folder vote": np.log(folders[table.folder[files]] + 0.01),
             "file best": np.maximum.reduceat(alike.both * self._member, table.roots)[files],
@@ -141,14 +153,13 @@ class Evidence:
             weighted = values * self._weight
             usual = weighted.sum() / total_weight
             # In a small tree, the spread is mostly assumed: chance differences stay small.
-            spread = np.sqrt((np.square(weighted).sum() + 0.3) / total_weight - usual**2)
+            spread = np.sqrt((weighted @ values + 0.3) / total_weight - usual**2)
             found[f"mean {kind}"] = (here(weighted) - usual * size) / (size + 3) / spread
             found[f"file {kind}"] = (
                 (in_file(weighted) - usual * file_size) / (file_size + 5) / spread
             )
             if kind != "form":
-                found[f"best {kind}"] = np.zeros(count, np.float32)
-                np.maximum.at(found[f"best {kind}"], groups, weighted[rows])
+                found[f"best {kind}"] = totals.most_here(weighted)
         return found
 
     def _terms(self, places: Integers, group: Integers) -> Measures:
@@ -174,7 +185,8 @@ class Evidence:
             lift = np.log(0.7 + 0.3 * (held + 20 * usual) / (expected + 20 * usual))
             surprise = held * np.log((held + 0.5) / (expected + 0.5))
             found[f"{scope}vocabulary"] = lift @ alike.weights**2 / np.sqrt(width + 1)
-            found[f"{scope}own term"] = (held / (alike.counts + 2)).max(axis=1, initial=0)
+            own = held / (alike.counts + 2) * alike.weights**2
+            found[f"{scope}own term"] = own.max(axis=1, initial=0)
             found[f"{scope}distinctive term"] = np.log1p(surprise.max(axis=1, initial=0))
             found[f"{scope}terms known"] = (held > 0) @ alike.rarity**2 / alike.norm**2
         # The same for every place: it tells the network how far to trust the rest.
@@ -218,7 +230,3 @@ class Evidence:
 
 
 _name = functools.lru_cache(maxsize=2048)(trigrams)
-
-
-def _sums(groups: Integers, values: NDArray[Any], count: int) -> Floats:
-    return np.bincount(groups, values, count).astype(np.float32)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from org_agent.filing.table import Table
+from org_agent.filing.table import Flags, Table
 from org_agent.filing.terms import terms, weight
 from org_agent.search.embedding.vectors import Floats, Integers, Vectors, best
 
@@ -29,7 +29,7 @@ def blend(words: Floats, meaning: Floats | None) -> Floats:
 class Likeness:
     """A Likeness holds, for each row of a table, how similar that entry is to one capture.
 
-    Rows that are not `shown` score 0: the capture's own, and invisible ones.
+    Rows that are not `shown` score 0: the capture's own, invisible ones and those not `present`.
     """
 
     def __init__(
@@ -41,10 +41,12 @@ class Likeness:
         vector: Floats | None,
         own: int | None = None,
         visible: Callable[[Entry], bool] | None = None,
+        present: Flags | None = None,
     ) -> None:
         self.table, self.excerpt, self.vector = table, excerpt, vector
+        self._vectors = vectors
         self.terms = terms(excerpt, tags)
-        self.shown = np.ones(table.size, np.bool_)
+        self.shown = np.ones(table.size, np.bool_) if present is None else present
         if own is not None:
             self.shown[own : table.end[own]] = False
         rows, which = table.holding(self.terms)
@@ -67,6 +69,14 @@ class Likeness:
 
     def nearest(self, count: int = NEIGHBOURS) -> Integers:
         return best(self.both, count)
+
+    def shared_meaning(self, rows: Integers) -> Floats | None:
+        """Return the cosine between the vectors of each two rows, if meaning is measured."""
+        if self._vectors is None or self.meaning is None:
+            return None
+        vectors = self._vectors.at(self.table.slots(self._vectors)[rows])
+        cosines: Floats = vectors @ vectors.T
+        return cosines
 
     def _hide(self, visible: Callable[[Entry], bool]) -> None:
         seen = 0

@@ -1,7 +1,7 @@
-"""Weigh the evidence for each place, with fixed weights and a network trained on the tree.
+"""Correct the fixed weights of prior.py with a small network that is trained on the tree.
 
-A place's logit is a fixed prior plus a small network that starts at nothing and is pulled
-back towards nothing, so a few examples change little and thousands change much.
+The network starts at nothing and is pulled back towards nothing, so a few examples change little
+and thousands change much.
 """
 
 from __future__ import annotations
@@ -14,30 +14,6 @@ import numpy as np
 from org_agent.filing.confidence import Confidence, calibrate
 from org_agent.search.embedding.vectors import Floats, Integers
 
-PRIOR = {
-    "size": 0.7,
-    "few": 2.6,
-    "top of file": -0.8,
-    "task": -0.3,
-    "lone entry": -4.0,
-    "words vote": 0.3,
-    "meaning vote": 0.15,
-    "vocabulary": 0.4,
-    "file vocabulary": 0.5,
-    "terms known": 1.0,
-    "best words": 0.7,
-    "best meaning": 0.4,
-    "mean meaning": 1.0,
-    "file meaning": 0.3,
-    "name": 1.0,
-    "file name": 0.4,
-    "heading words": 4.0,
-    "heading meaning": 4.5,
-    "top words": 3.0,
-    "top meaning": 3.0,
-    "title words": 1.5,
-    "title meaning": 1.5,
-}
 FEWEST_EXAMPLES = 20
 
 _FOLDS = 4
@@ -45,7 +21,9 @@ _HIDDEN = 32
 _BATCH = 32
 _STEPS = 600
 _RATE = 0.01
-_DECAY = 6.0
+_DECAY = 25.0
+# What comes is never quite like what was, so only this much of the correction is applied.
+_APPLIED = 0.65
 _ABSENT = -1e4
 
 
@@ -53,29 +31,24 @@ _ABSENT = -1e4
 class Examples:
     """Examples are the training data: entries of the tree, measured as if just captured.
 
-    `answers` is -1 where the shortlist missed.
+    They are in time order. `answers` is -1 where the shortlist missed.
     """
 
     names: Sequence[str]
     evidence: Floats  # example, place, name
     offsets: Floats  # example, place: the prior's logit
     answers: Integers
+    weights: Floats
 
     @classmethod
     def empty(cls, names: Sequence[str], count: int, places: int) -> Examples:
         evidence = np.zeros((count, places, len(names)), np.float32)
         offsets = np.full((count, places), _ABSENT, np.float32)
-        return cls(names, evidence, offsets, np.full(count, -1))
+        return cls(names, evidence, offsets, np.full(count, -1), np.ones(count, np.float32))
 
     def first(self, count: int) -> Examples:
-        return Examples(
-            self.names, self.evidence[:count], self.offsets[:count], self.answers[:count]
-        )
-
-
-def prior(evidence: Mapping[str, Floats]) -> Floats:
-    weighed = [PRIOR[name] * values for name, values in evidence.items() if name in PRIOR]
-    return np.asarray(np.sum(weighed, axis=0), np.float32)
+        columns = self.evidence[:count], self.offsets[:count], self.answers[:count]
+        return Examples(self.names, *columns, self.weights[:count])
 
 
 def softmax(logits: Floats) -> Floats:
@@ -99,14 +72,15 @@ class _Network:
         self.inner[:] = random.normal(0, width**-0.5, self.inner.shape)
 
     def __call__(self, evidence: Floats) -> Floats:
-        return self._forward(evidence)[1]
+        return _APPLIED * self._forward(evidence)[1]
 
     def fit(self, data: Examples, chosen: Integers, random: np.random.Generator) -> Iterator[None]:
         """Run Adam on the likelihood of the right places, yielding now and then."""
         mean, square = np.zeros_like(self.weights), np.zeros_like(self.weights)
         steps = min(_STEPS, 60 + len(chosen))
-        for step in range(1, steps + 1):
-            batch = random.choice(chosen, _BATCH)
+        often = data.weights[chosen].astype(np.float64)
+        batches = random.choice(chosen, (steps, _BATCH), p=often / often.sum())
+        for step, batch in enumerate(batches, 1):
             slope = self._slope(data.evidence[batch], data.offsets[batch], data.answers[batch])
             slope += _DECAY / len(chosen) * self.weights
             mean += 0.1 * (slope - mean)
@@ -163,11 +137,11 @@ class RankingModel:
         return scaled
 
 
-def learn(data: Examples) -> Iterator[RankingModel | None]:
+def learn(data: Examples, *, dated: bool) -> Iterator[RankingModel | None]:
     """Fit a model: yield None at each pause, and the model last if there are enough examples.
 
-    Each network leaves out a share of the examples; its record on those earns confidence.
-    The evidence is scaled in place.
+    Each network leaves out a stretch of time; its record there earns confidence. `dated` says that
+    every example's day is known. The evidence is scaled in place.
     """
     found = data.answers >= 0
     if found.sum() < FEWEST_EXAMPLES:
@@ -178,7 +152,7 @@ def learn(data: Examples) -> Iterator[RankingModel | None]:
     data.evidence[:] -= centre
     data.evidence[:] /= spread
     random = np.random.default_rng(0)
-    fold = np.arange(len(found)) % _FOLDS
+    fold = np.maximum(np.cumsum(found) - 1, 0) * _FOLDS // found.sum()
     shares = np.zeros_like(data.offsets)
     networks = [_Network(len(data.names), random) for _ in range(_FOLDS)]
     for number, network in enumerate(networks):
@@ -191,5 +165,6 @@ def learn(data: Examples) -> Iterator[RankingModel | None]:
         data.evidence[np.arange(len(first)), first],
         first == data.answers,
         data.names.index("file best"),
+        dated=dated,
     )
     yield RankingModel(data.names, centre, spread, networks, float(found.mean()), confidence)

@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from org_agent.filing import hints
+from org_agent.filing.activity import Moment
 from org_agent.filing.adjustments import Adjustments, penalty
 from org_agent.filing.evidence import SHORTLIST, Evidence
 from org_agent.filing.likeness import Likeness
-from org_agent.filing.model import RankingModel, prior, softmax
+from org_agent.filing.model import RankingModel, softmax
+from org_agent.filing.prior import prior
 from org_agent.filing.reader import Reader
 from org_agent.filing.table import Flags, Table
 from org_agent.filing.training import train
@@ -99,7 +101,8 @@ class Ranker:
             table = alike.table
             if not table.size or limit < 1:
                 return Ranking((), False)
-            evidence = Evidence(alike)
+            today = (clues.now or snapshot.settings.now()).toordinal()
+            evidence = Evidence(alike, Moment(today, today))
             adjustments = Adjustments(alike, clues, lessons, snapshot, self._meaning.index)
             places, offered = _candidates(evidence, adjustments, limit, (visible, eligible))
             if not offered.any():
@@ -204,8 +207,8 @@ class Ranker:
             self._training = self._train(vectors)
 
     def _train(self, vectors: Vectors | None) -> Iterator[None]:
-        model = None
-        for model in train(lambda: self._reader.latest, vectors):  # noqa: B007
+        model, today = None, self._store.settings.now().toordinal()
+        for model in train(lambda: self._reader.latest, vectors, today):  # noqa: B007
             yield
             if vectors is None and self._vectors(self._reader.latest):
                 break  # the vectors have come, and this model would never be used

@@ -21,6 +21,7 @@ from org_agent.filing.document_arrays import (
     DATED,
     DONE,
     INBOX,
+    REPEATS,
     ROW,
     SHORT,
     TASK,
@@ -86,17 +87,21 @@ class Table:
         self.filed: Flags = rows["place"] >= 0
         # A row that is not `filed` counts for no place: its `place` is given no weight.
         self.place: Integers = np.maximum(rows["place"], 0) + offset
-        self.flags: NDArray[np.uint8] = rows["flags"].copy()
+        self.flags: NDArray[np.uint16] = rows["flags"].copy()
         self._set_inboxes_apart(rows["name"])
         self.keys: Integers = rows["key"].copy()
         self.forms: NDArray[np.uint32] = rows["form"].copy()
         self.hashes: Integers = rows["hash"].copy()
         self.lengths: NDArray[np.int32] = rows["length"].copy()
+        self.first: NDArray[np.int32] = rows["first"].copy()
+        self.last: NDArray[np.int32] = rows["last"].copy()
+        self.since: NDArray[np.int32] = rows["since"].copy()
         self.leaf: Flags = (self.end == np.arange(1, self.size + 1)) & (rows["level"] > 0)
         self.task: Flags = self.has(TASK)
-        # A name and nothing else, as a new project is.
+        # A name and nothing else, as a new project is, or the name of a list.
         self.bare: Flags = self.has(SHORT) & ~self.task
         self.penalized: Flags = self.has(DONE | ARCHIVED | DATED | INBOX)
+        self.penalized |= self.has(REPEATS) & self.leaf
         self._starts: Integers = np.concatenate([[0], np.cumsum(self.lengths)])
         self._terms: Blocks = Blocks(self.file_arrays.values(), earlier._terms if earlier else None)
         self.norms: Floats = np.zeros(self.size, np.float32)
@@ -147,6 +152,23 @@ class Table:
         """Return each row that has one of the terms, and which of them it is."""
         positions, which = self._terms.find(terms)
         return np.searchsorted(self._starts, positions, "right") - 1, which
+
+    def shared_words(self, rows: Integers) -> Floats:
+        """Return the cosine between the terms of each two rows."""
+        held = [self._terms_of(row) for row in rows.tolist()]
+        distinct, which = np.unique(
+            np.concatenate([np.zeros(0, np.int32), *held]), return_inverse=True
+        )
+        weights = np.zeros((len(rows), len(distinct)), np.float32)
+        weights[np.repeat(np.arange(len(rows)), self.lengths[rows]), which] = 1
+        weights *= self.rarity(distinct) / self.norms[rows, None]
+        cosines: Floats = weights @ weights.T
+        return cosines
+
+    def _terms_of(self, row: int) -> NDArray[np.int32]:
+        name = self.entries[row].file
+        start = self._starts[row] - self._starts[self._root_of[name]]
+        return self.file_arrays[name].terms[start : start + self.lengths[row]]
 
     def written_like(self, form: int) -> Floats:
         """Return the cosine between a form and that of each row, rare marks counting more."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import re
-import unicodedata
 import zlib
 from collections.abc import Iterable
 from itertools import pairwise
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 from org_agent.search.content import URL
 from org_agent.search.embedding.vectors import Floats
-from org_agent.search.folding import COMMON_WORDS
+from org_agent.search.folding import COMMON_WORDS, UNSPACED, words
 from org_agent.store.syntax import without_cookies
 
 # Terms are hashed, so that there is no vocabulary to keep.
@@ -23,10 +22,7 @@ MOST_TERMS = 80
 # Terms below this number are *light*: however rare in a small tree, they name no subject.
 LIGHT = 1 << 14
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"[^\W_{_UNSPACED}]+")
-_PAIR = re.compile(rf"(?=([{_UNSPACED}]{{2}}))")
-_ACCENT = re.compile("[\u0300-\u036f]")
+_PAIR = re.compile(rf"(?=({UNSPACED.pattern}{{2}}))")
 _ENDING = re.compile(r"(?<=...)(?:ies|ied|ings?|ed|es|e|y|(?<!s)s)$")
 _MARKS = (*"?!.,-(\"'/|@#*=>", "??", "..", "--", " : ", ": ", "][", " - ")
 _LENGTHS = (0, 32, 64, 128, 256, 1 << 16)
@@ -47,18 +43,12 @@ def _stem(word: str) -> int:
     if word in COMMON_WORDS:
         return _number(word, light=True)
     if not word.isascii():
-        word = _ACCENT.sub("", unicodedata.normalize("NFKD", word))
-    if not word.isascii():
         return _number(word[:5])
     return _number(_ENDING.sub("", word)[:8] if word.isalpha() else word)
 
 
 def weight(numbers: NDArray[np.integer]) -> Floats:
     return np.where(numbers < LIGHT, np.float32(0.4), np.float32(1))
-
-
-def words(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFC", text).casefold())
 
 
 def terms(excerpt: str, tags: Iterable[str] = ()) -> list[int]:
@@ -73,6 +63,8 @@ def terms(excerpt: str, tags: Iterable[str] = ()) -> list[int]:
     if "[[" in excerpt:
         found += map(_number, _ORG_LINK.findall(excerpt)[:4])
     spelt = words(excerpt)
+    if not excerpt.isascii():
+        spelt = [word for word in spelt if not UNSPACED.match(word)]
     # People open captures of one kind with one word: "read", "call", "idea".
     found += (_number(f"^{word}", light=True) for word in spelt[:1])
     found += map(_stem, spelt)

@@ -63,6 +63,7 @@ class EmbeddingIndex:
         self._unwritten: dict[int, bytes] = {}
         self._queries: OrderedDict[int, NDArray[np.int8]] = OrderedDict()
         self._lock = threading.Lock()
+        self._last_slots: Integers = np.zeros(0, np.int64)
 
     def changed(self, name: str) -> None:
         with self._lock:
@@ -121,8 +122,10 @@ class EmbeddingIndex:
         if not files:
             return
         keys = np.concatenate([file.keys for file in files])
-        slots = np.zeros_like(keys)
+        # Most of the last answer still holds, and to look up every key takes long.
+        slots = np.resize(self._last_slots, len(keys))
         self.vectors.locate(keys, slots)
+        self._last_slots = slots
         alike = self.vectors.likeness(vector)[slots]
         starts = np.cumsum([0, *(len(file.keys) for file in files)])
         for row in best(alike - least, count):
