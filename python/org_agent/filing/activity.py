@@ -41,9 +41,9 @@ class Activity:
             self.open |= table.task & later
             days = np.abs(moment.today - np.where(later, table.first, table.last))
             self.age = np.minimum(days.astype(np.float32), _OLDEST)
-        dated = weight * (self.age < _OLDEST)
+        dated: Floats = weight * (self.age < _OLDEST)
         self.lately: dict[str, Floats] = {
-            name: dated / np.square(1 + self.age / span) for name, span in _SPANS.items()
+            name: np.divide(dated, np.square(1 + self.age / span)) for name, span in _SPANS.items()
         }
 
     def measure(self, totals: Totals) -> Measures:

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from org_agent.search.embedding.vectors import Floats
 
-# Confident answers are right this often together, and none has a lower chance than the next.
+# Each confident answer has this chance, and such answers have in fact been right this often.
 PRECISION = 0.85
-_LEAST_CHANCE = 0.8
-# The same where the entries have no dates, and so their record flatters the ranker.
+# The chance that is asked where the entries have no dates, as their record flatters the ranker.
 _LEAST_CHANCE_UNDATED = 0.95
 _LEAST_RECORD = 10
 # How firmly the weights of the share, the constant and each piece of evidence are held at 0.
@@ -54,7 +53,7 @@ def calibrate(
     order = np.argsort(-chance)
     # One more wrong answer is allowed for, which keeps a short run of luck from counting.
     record = np.cumsum(right[order]) / np.arange(2, len(order) + 2)
-    least_chance = _LEAST_CHANCE if dated else _LEAST_CHANCE_UNDATED
+    least_chance = PRECISION if dated else _LEAST_CHANCE_UNDATED
     earned = np.flatnonzero((record >= PRECISION) & (chance[order] >= least_chance))
     sure = order[: earned.max(initial=-1) + 1]
     if right[sure].sum() < _LEAST_RECORD:

@@ -46,7 +46,7 @@ class Likeness:
         self.table, self.excerpt, self.vector = table, excerpt, vector
         self._vectors = vectors
         self.terms = terms(excerpt, tags)
-        self.shown = np.ones(table.size, np.bool_) if present is None else present
+        self.shown: Flags = np.ones(table.size, np.bool_) if present is None else present
         if own is not None:
             self.shown[own : table.end[own]] = False
         rows, which = table.holding(self.terms)
