@@ -162,6 +162,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command in `arguments`, or else this process's own, and return its exit status."""
     if arguments is None:
         _use_utf_8()
+        # The arrays are small, and numpy's other threads would spin on the cores that Emacs needs.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     options = _parse(arguments)
     logging.basicConfig(format="org-agent: %(message)s", level=logging.WARNING)
     from org_agent.core.config import ConfigError

@@ -14,6 +14,7 @@ PRECISION = 0.85
 # The chance that is asked where the entries have no dates, as their record flatters the ranker.
 _LEAST_CHANCE_UNDATED = 0.95
 _LEAST_RECORD = 10
+_FOLDS = 4
 # How firmly the weights of the share, the constant and each piece of evidence are held at 0.
 _RIDGE = 1.0, 1.0, 100.0
 
@@ -43,13 +44,12 @@ def calibrate(
     down that order as far as the answers above were in fact right often enough.
     """
     inputs = _inputs(shares, evidence)
-    ridge = np.repeat(_RIDGE, [1, 1, evidence.shape[1]])
-    weights = np.zeros(inputs.shape[1])
-    for _ in range(12):
-        chance = _chance(inputs, weights)
-        curve = (inputs.T * (chance * (1 - chance))) @ inputs + np.diag(ridge)
-        weights -= np.linalg.solve(curve, inputs.T @ (chance - right) + ridge * weights)
-    chance = _chance(inputs, weights)
+    weights = _fit(inputs, right)
+    # The record must not be that of weights which have seen the answers.
+    chance = np.zeros(len(right))
+    for held in np.array_split(np.arange(len(right)), _FOLDS):
+        others = _fit(np.delete(inputs, held, axis=0), np.delete(right, held))
+        chance[held] = _chance(inputs[held], others)
     order = np.argsort(-chance)
     # One more wrong answer is allowed for, which keeps a short run of luck from counting.
     record = np.cumsum(right[order]) / np.arange(2, len(order) + 2)
@@ -60,6 +60,16 @@ def calibrate(
         return Confidence(weights, float("inf"), likeness, 0)
     least = float(np.quantile(evidence[sure, likeness], 0.02))
     return Confidence(weights, float(chance[sure[-1]]), likeness, least)
+
+
+def _fit(inputs: Reals, right: NDArray[np.bool_]) -> Reals:
+    ridge = np.repeat(_RIDGE, [1, 1, inputs.shape[1] - 2])
+    weights = np.zeros(inputs.shape[1])
+    for _ in range(8):
+        chance = _chance(inputs, weights)
+        curve = (inputs.T * (chance * (1 - chance))) @ inputs + np.diag(ridge)
+        weights -= np.linalg.solve(curve, inputs.T @ (chance - right) + ridge * weights)
+    return weights
 
 
 def _inputs(shares: Floats, evidence: Floats) -> Reals:
