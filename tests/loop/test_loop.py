@@ -82,6 +82,18 @@ def test_the_clock_and_the_home_folder_are_the_users_not_the_kernels(tmp_path):
         assert PrivacyFilter(snapshot, public=True).view(entry).title == "See [private link]"
 
 
+def test_a_link_that_goes_on_to_a_private_heading_of_a_public_note_is_censored(tmp_path):
+    links = "[[id:n::*Sorrows]] [[denote:20310305T090000::#s][Woe]] [[id:n::*Joys]]"
+    note = ":PROPERTIES:\n:ID: n\n:END:\n* Joys\n"
+    secret = "* Sorrows :private:\n:PROPERTIES:\n:CUSTOM_ID: s\n:END:\n"
+    files = {"n.org": note + secret, "20310305T090000--n.org": secret, "a.org": f"* {links}\n"}
+    with running(tmp_path / "org", files) as agent:
+        snapshot = agent.kernel.snapshot()
+        (entry,) = snapshot.documents["a.org"].entries
+        shown = PrivacyFilter(snapshot, public=True).view(entry).title
+        assert shown == "[private link] [private link] [[id:n::*Joys]]"
+
+
 def test_damaged_approvals_are_reported_and_never_overwritten(tmp_path):
     files = {"home:approvals.json": '{"version": 2}', "home:skills/calls.org": TAGGER}
     with running(tmp_path / "org", files) as agent:

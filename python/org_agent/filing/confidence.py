@@ -15,6 +15,8 @@ PRECISION = 0.85
 _LEAST_CHANCE_UNDATED = 0.95
 _LEAST_RECORD = 10
 _FOLDS = 4
+# The record must hold with 90% certainty.
+_DEVIATIONS = 1.28
 # How firmly the weights of the share, the constant and each piece of evidence are held at 0.
 _RIDGE = 1.0, 1.0, 100.0
 
@@ -51,8 +53,7 @@ def calibrate(
         others = _fit(np.delete(inputs, held, axis=0), np.delete(right, held))
         chance[held] = _chance(inputs[held], others)
     order = np.argsort(-chance)
-    # One more wrong answer is allowed for, which keeps a short run of luck from counting.
-    record = np.cumsum(right[order]) / np.arange(2, len(order) + 2)
+    record = _at_least(np.cumsum(right[order]), np.arange(1, len(order) + 1))
     least_chance = PRECISION if dated else _LEAST_CHANCE_UNDATED
     earned = np.flatnonzero((record >= PRECISION) & (chance[order] >= least_chance))
     sure = order[: earned.max(initial=-1) + 1]
@@ -60,6 +61,12 @@ def calibrate(
         return Confidence(weights, float("inf"), likeness, 0)
     least = float(np.quantile(evidence[sure, likeness], 0.02))
     return Confidence(weights, float(chance[sure[-1]]), likeness, least)
+
+
+def _at_least(right: NDArray[np.integer], count: NDArray[np.integer]) -> Reals:
+    """Return Wilson's lower bound of each share, so that a short run of luck does not count."""
+    margin = _DEVIATIONS * np.sqrt(right * (count - right) / count + _DEVIATIONS**2 / 4)
+    return np.asarray((right + _DEVIATIONS**2 / 2 - margin) / (count + _DEVIATIONS**2))
 
 
 def _fit(inputs: Reals, right: NDArray[np.bool_]) -> Reals:

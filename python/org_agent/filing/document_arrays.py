@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     from org_agent.store import Document, Entry, OrgSettings, Snapshot
 
 TARGET, TASK, DONE, ARCHIVED, DATED, INBOX, LINKED, SHORT = (1 << bit for bit in range(8))
-# The name of a list; an entry with a repeater; one that has the agent run a skill.
-LIST, REPEATS, ROUTINE = (1 << bit for bit in range(8, 11))
+# The name of a list; an entry with a repeater; one that has the agent run a skill; a private or
+# encrypted one.
+LIST, REPEATS, ROUTINE, PRIVATE = (1 << bit for bit in range(8, 12))
 _INHERITED = DONE | ARCHIVED | DATED
 _FROM_TEXT = LINKED | SHORT | LIST | REPEATS | ROUTINE
 
@@ -105,6 +106,7 @@ def read(
         rows["own"] &= _FROM_TEXT
         rows["own"] |= np.array([_settings_flags(entry, snapshot) for entry in entries], np.uint16)
     _relate(rows)
+    rows["flags"][[it.private or it.encrypted for it in entries]] |= PRIVATE
     found_at = _spans(starts[sources], rows["length"])
     yield DocumentArrays(document, snapshot.settings, rows, pool_terms[found_at])
 

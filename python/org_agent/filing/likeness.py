@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from org_agent.filing.document_arrays import PRIVATE
 from org_agent.filing.table import Flags, Table
 from org_agent.filing.terms import terms, weight
 from org_agent.search.embedding.vectors import Floats, Integers, Vectors, best
@@ -49,6 +50,8 @@ class Likeness:
         self.shown: Flags = np.ones(table.size, np.bool_) if present is None else present
         if own is not None:
             self.shown[own : table.end[own]] = False
+        if visible is not None:
+            self._hide_private(visible)
         rows, which = table.holding(self.terms)
         kept = self.shown[rows]
         self.rows, self.which = rows[kept], which[kept]
@@ -78,7 +81,16 @@ class Likeness:
         cosines: Floats = vectors @ vectors.T
         return cosines
 
+    def _hide_private(self, visible: Callable[[Entry], bool]) -> None:
+        """Hide private subtrees, so that not even their number or their dates move a ranking."""
+        table, private = self.table, self.table.has(PRIVATE)
+        rows = np.flatnonzero(private)
+        for top in rows[~private[table.parent[rows]] | (table.parent[rows] == rows)].tolist():
+            if not visible(table.entries[top]):
+                self.shown[top : table.end[top]] = False
+
     def _hide(self, visible: Callable[[Entry], bool]) -> None:
+        """Hide what is invisible for another reason, among the entries most like the capture."""
         seen = 0
         for row in self.nearest(8 * NEIGHBOURS).tolist():
             self.shown[row] = visible(self.table.entries[row])

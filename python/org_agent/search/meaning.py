@@ -108,9 +108,11 @@ class Meaning:
         """
         depth = max(limit, _DEPTH)
         with self.ahead():
-            by_words = [entry for entry, _ in self.words.search(text, depth, visible)]
+            found = self.words.search(text, depth, visible)
+            # An entry with every word counts twice, or vague likenesses would crowd it out.
+            by_words = [entry for entry, _ in found], [it for it, score in found if score > 0.5]
             alike = self._by_meaning(excerpt_of(text), min(depth, _MOST_ALIKE), visible)
-            return _fuse([by_words, alike], limit)
+            return _fuse([*by_words, alike], limit)
 
     def related(
         self, entry: Entry, limit: int = 20, visible: Visible | None = None

@@ -11,14 +11,11 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from org_agent.gate.anchors import COOKIE, label
+from org_agent.search.quotations import GENERATED, LINK
 from org_agent.skills.sandbox import Exposed
-from org_agent.store import Entry, Snapshot, Timestamp
+from org_agent.store import Document, Entry, Snapshot, Timestamp
 from org_agent.store.links import Link, read_links
 
-_LINK = re.compile(
-    r"\[\[(?:[^\[\]\\]|\\.)+\](?:\[(?s:.{1,1000}?)\])?\]|\b(?:id|file|denote):[^\s\]>]+"
-)
-_GENERATED = re.compile(r"(?im)^[ \t]*#\+begin:.*(?:\n(?![ \t]*#\+(?:begin|end):).*)*")
 _NOTEBOOKS = "home:memory/notes/"
 
 
@@ -109,9 +106,9 @@ class PrivacyFilter:
 
         # A search censors every entry, and these tests are far quicker than the patterns.
         if "#+" in text:
-            text = _GENERATED.sub(censor_rows, text)
+            text = GENERATED.sub(censor_rows, text)
         if "[[" in text or "id:" in text or "file:" in text or "denote:" in text:
-            text = _LINK.sub(censor, text)
+            text = LINK.sub(censor, text)
         return text
 
     @cached_property
@@ -125,7 +122,11 @@ class PrivacyFilter:
         settings = self.snapshot.settings
         document, search = source.document, link.path
         if link.type in ("id", "denote"):
-            return any(map(self.is_secret, self.snapshot.by_id(link.path)))
+            # Either may go on to a heading in that file, as id:ID::*Heading does.
+            return any(
+                self.is_secret(it) or self._finds_secret(it.document, link.search or "")
+                for it in self.snapshot.by_id(link.path)
+            )
         if link.type == "file":
             given = settings.expand(link.path.replace("\0", ""))
             name = settings.name(settings.path(source.file).parent / given)
@@ -138,10 +139,12 @@ class PrivacyFilter:
             return bool({_start(link.path), _start(link.description or "")} & self._secret_titles)
         elif link.type not in ("fuzzy", "custom-id"):
             return False
+        return self.is_secret(document.root) or self._finds_secret(document, search)
+
+    def _finds_secret(self, document: Document, search: str) -> bool:
+        """Return whether a link's search may end at a secret entry of the document."""
         words = search.lstrip("*#").strip()
-        if self.is_secret(document.root) or not words:
-            return self.is_secret(document.root)
-        return any(
+        return bool(words) and any(
             words.casefold() in entry.text.casefold() or words == entry.olp[-1]
             for entry in document.entries
             if self.is_secret(entry)

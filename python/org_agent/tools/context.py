@@ -71,10 +71,14 @@ class Caller:
         return (caller_of(skill) == caller_of(own)) if caller_of(own) else skill == own
 
 
-# An entry as a tool takes it. A bare string is a ref.
-Named = Annotated[
-    Target, BeforeValidator(lambda value: {"ref": value} if isinstance(value, str) else value)
-]
+def _as_target(value: object) -> object:
+    if isinstance(value, str):
+        return {"file" if value.endswith(".org") else "ref": value}
+    return value
+
+
+# An entry as a tool takes it. A bare string is a ref, or the name of an Org file.
+Named = Annotated[Target, BeforeValidator(_as_target)]
 
 
 class EntryItem(Output):
