@@ -95,7 +95,7 @@ SCHEDULED: <2031-09-05 Fri>
 
 def refs_in(agent, text):
     agent.write("b.org", text)
-    return [item["ref"] for item in items(agent, "outline", under={"file": "b.org"}, depth=2)]
+    return [item["ref"] for item in items(agent, "outline", under="b.org", depth=2)]
 
 
 def text_of(agent, ref):

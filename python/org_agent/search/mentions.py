@@ -31,9 +31,10 @@ _STAMP = re.compile(r"[\[<]\d{4}-\d\d-\d\d[^\]>\n]{0,60}[\]>]")
 # A letter or digit of a script that puts spaces between its words, or an accent.
 _LETTER = r"(?:[^\W_\u0e00-\u0eff\u2e80-\u9fff]|[\u0300-\u036f\u0900-\u0dff])"
 _UNSPACED = r"[\u0e00-\u0eff\u2e80-\u9fff]"
-# Not a part of a path, an address, a #tag or a compound either.
-_START = rf"(?<![#@\\\[])(?:(?={_UNSPACED})|(?<!{_LETTER})(?<!{_LETTER}[-_./]))"
-_END = rf"(?:(?<={_UNSPACED})|(?![-_./@]?{_LETTER}|[+#]))"
+# Not a part of a path, an address, a #tag or a compound either. These are slow to compile, and so
+# are no part of each name's pattern.
+_START = re.compile(rf"(?<![#@\\\[])(?:(?={_UNSPACED})|(?<!{_LETTER})(?<!{_LETTER}[-_./]))")
+_END = re.compile(rf"(?:(?<={_UNSPACED})|(?![-_./@]?{_LETTER}|[+#]))")
 _GAP = r"(?:[ \t]*\n[ \t]*|[ \t]+)"
 
 
@@ -80,13 +81,23 @@ def _is_acronym(name: str) -> bool:
 
 def first_mention(wanted: list[str], entry: Entry) -> Mention | None:
     """Return the first place where the entry's body has one of the names, or else its title."""
-    either = "|".join(map(_pattern, sorted(wanted, key=len, reverse=True)))
-    if not wanted or not re.search(either, entry.text):
+    patterns = [re.compile(_pattern(name)) for name in wanted]
+    if not any(pattern.search(entry.text) for pattern in patterns):
         return None
-    pattern, text = re.compile(f"{_START}(?:{either}){_END}"), running_text(entry)
+    text = running_text(entry)
     body = len(entry.text.partition("\n")[0]) if entry.level else 0
-    found = pattern.search(text, body) or pattern.search(text, 0, body)
-    return Mention(entry, *found.span()) if found else None
+    for part, start in (text, body), (text[:body], 0):
+        if found := [it for pattern in patterns if (it := _first_whole(pattern, part, start))]:
+            return Mention(entry, *min(found, key=lambda it: (it.start(), -it.end())).span())
+    return None
+
+
+def _first_whole(pattern: re.Pattern[str], text: str, start: int) -> re.Match[str] | None:
+    while found := pattern.search(text, start):
+        if _START.match(text, found.start()) and _END.match(text, found.end()):
+            return found
+        start = found.start() + 1
+    return None
 
 
 def mentions(entry: Entry, words: WordIndex, visible: Callable[[Entry], bool]) -> Mentions:
