@@ -53,7 +53,9 @@ def examples(split: Path, model: str) -> tuple[list[Example], list[Example]]:
         right = table.row(capture.place(store))
         assert right is not None
         captured.append(Example.of(Evidence(alike, Moment(today, today)), right))
-    rows, days = (it[:ENTRIES_OF_A_SPLIT].tolist() for it in chosen(table, vectors, today))
+    rows, days = (
+        it[:ENTRIES_OF_A_SPLIT].tolist() for it in chosen(table, vectors, today, notes=False)
+    )
     pairs = enumerate(zip(rows, days, strict=True))
     return captured, [example(table, row, day, vectors, n) for n, (row, day) in pairs]
 

@@ -114,6 +114,22 @@ def test_a_list_is_a_place_before_it_has_children(learnt):
     assert titles(ranker, "Buy compost for the tomatoes")[0] == "Garden"
 
 
+def test_a_note_goes_where_notes_go_and_a_task_where_tasks_go():
+    words = [f"{a}{b}x" for a in "bcdfgh" for b in "aeiou"]
+    rng = random.Random(6)
+    texts = [f"{' '.join(rng.sample(words, 6))}\nSome more on it.\n" for _ in range(100)]
+    files = {
+        "a.org": "* To work on\n" + "".join(f"** TODO {it}" for it in texts[:50]),
+        "b.org": "* What I know\n" + "".join(f"** {it}" for it in texts[50:]),
+        "inbox.org": "* TODO bax cex dix\n* bax cex dix\n",
+    }
+    store, ranker = make(files, notes_file="inbox.org")
+    ranker.wait()
+    captures = store.snapshot().documents["inbox.org"].entries
+    firsts = [titles(ranker, Clues(it.title, entry=it))[0] for it in captures]
+    assert firsts == ["To work on", "What I know"]
+
+
 def test_routines_and_habits_are_no_places():
     routines = (
         "* Agent routines\n** Plan my day\n:PROPERTIES:\n:AGENT_SKILL: plan-day\n:END:\n"
@@ -210,7 +226,7 @@ def test_what_waits_in_an_inbox_teaches_nothing():
     assert ranker.rank(clues).confident
     ranker.rank(clues, inboxes=[f"Project {number}" for number in range(8)])
     ranker.wait()
-    assert ranker._model is None
+    assert not any(ranker._models.values())
 
 
 def test_today_is_the_users_day_and_not_the_kernels(monkeypatch):

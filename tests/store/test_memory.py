@@ -90,7 +90,7 @@ def test_training_keeps_no_old_text_and_ends_though_the_tree_changes():
     gc.collect()
     assert ranker._training and old() is None
     ranker.wait()
-    assert ranker._model
+    assert any(ranker._models.values())
 
 
 def test_an_edit_copies_few_of_the_terms():

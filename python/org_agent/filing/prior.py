@@ -78,12 +78,17 @@ _IN_A_NEW_TREE = {
     "mean form": -0.6,
     "length": 0.6,
 }
+# The weights were fitted to tasks. These say where tasks are kept, and do not count for a note.
+_OF_TASKS = frozenset(
+    {"tasks", "file tasks", "open", "open below", "size", "file size", "size below", "top level"}
+)
 
 
-def prior(evidence: Mapping[str, Floats]) -> Floats:
-    """Return each place's logit."""
+def prior(evidence: Mapping[str, Floats], *, note: bool) -> Floats:
+    """Return each place's logit, for a `note` or else for a task."""
     column = 0 if "best meaning" in evidence else 1
-    weighed = [WEIGHTS[name][column] * it for name, it in evidence.items() if name in WEIGHTS]
+    names = [name for name in evidence if name in WEIGHTS and not (note and name in _OF_TASKS)]
+    weighed = [WEIGHTS[name][column] * evidence[name] for name in names]
     if column == 0:
         newness = evidence["newness"]
         weighed += [weight * newness * evidence[name] for name, weight in _IN_A_NEW_TREE.items()]

@@ -7,7 +7,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,13 @@ _NEW_ENOUGH = 0.15
 _REST_SECONDS, _PATIENCE_SECONDS = 2.0, 10.0
 
 
+class _Kind(NamedTuple):
+    """A model is for a `note` or else a task, and for ranking with `meaning` or without."""
+
+    note: bool
+    meaning: bool
+
+
 class Ranker:
     """A Ranker suggests places, duplicates and tags for a capture, and is thread-safe.
 
@@ -53,8 +60,7 @@ class Ranker:
         self._store, self._meaning = store, meaning
         self._lock = threading.RLock()
         self._reader = Reader(store, meaning.words)
-        self._model: RankingModel | None = None
-        self._model_has_meaning = False
+        self._models: dict[_Kind, RankingModel | None] = {}
         self._trained: tuple[Integers, bool] = np.zeros(0, np.int64), False
         self._reading: Iterator[None] | None = None
         self._training: Iterator[None] | None = None
@@ -108,8 +114,11 @@ class Ranker:
             if not offered.any():
                 return Ranking((), False)
             measured = evidence.measure(places)
-            model = self._model if self._model_has_meaning == (alike.meaning is not None) else None
-            logits = prior(measured) + (model.correction(measured) if model else 0)
+            # A text that is not in the tree yet is taken for a task.
+            own = table.row(clues.entry)
+            note = own is not None and not table.task[own]
+            model = self._models.get(_Kind(note, alike.meaning is not None))
+            logits = prior(measured, note=note) + (model.correction(measured) if model else 0)
             shares = softmax(logits + adjustments.logits(places))
             order = [n for n in np.argsort(-shares, kind="stable").tolist() if offered[n]][:limit]
             # The record is of the tree's evidence alone: adjustments can only lower confidence.
@@ -207,13 +216,15 @@ class Ranker:
             self._training = self._train(vectors)
 
     def _train(self, vectors: Vectors | None) -> Iterator[None]:
-        model, today = None, self._store.settings.now().toordinal()
-        for model in train(lambda: self._reader.latest, vectors, today):  # noqa: B007
-            yield
-            if vectors is None and self._vectors(self._reader.latest):
-                break  # the vectors have come, and this model would never be used
-        else:
-            self._model, self._model_has_meaning = model, vectors is not None
+        today = self._store.settings.now().toordinal()
+        for notes in False, True:
+            model = None
+            for model in train(lambda: self._reader.latest, vectors, today, notes=notes):  # noqa: B007
+                yield
+                if vectors is None and self._vectors(self._reader.latest):
+                    self._behind = True
+                    return  # the vectors have come, and this model would never be used
+            self._models[_Kind(notes, vectors is not None)] = model
         self._behind = True  # What has changed meanwhile may call for more training.
 
 

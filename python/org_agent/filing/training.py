@@ -26,7 +26,8 @@ MOST_EXAMPLES = 2000
 # Every example is compared with every entry, so a huge tree gives fewer.
 _FEWEST_OF_MANY = 800
 _COMPARISONS = 30_000_000
-_ENOUGH_TASKS = 40
+_MOST_NOTES = 600
+_ENOUGH_OF_A_KIND = 40
 _ENOUGH_DATED = 100
 # Captures wait in an inbox, so the tree that an example meets is some days out of date.
 _DAYS_BEHIND = 1, 1, 2, 4, 8, 15, 22
@@ -51,14 +52,14 @@ class Example:
 
 
 def train(
-    latest: Callable[[], Table], vectors: Vectors | None, today: int
+    latest: Callable[[], Table], vectors: Vectors | None, today: int, *, notes: bool
 ) -> Iterator[RankingModel | None]:
-    """Train a model: yield None at each pause, and the model last if there are enough examples.
+    """Train a model for `notes` or for tasks: yield None at each pause, and the model last, if any.
 
     Each example is measured in the `latest` table: one kept throughout would keep the old
     text of every file that changes meanwhile.
     """
-    rows, days = chosen(latest(), vectors, today)
+    rows, days = chosen(latest(), vectors, today, notes=notes)
     refs = [latest().ref(row) for row in rows.tolist()]
     weights = _LEAST_WEIGHT + 1 / (1 + (days.max(initial=0) - days) / _HALF_DAYS)
     if not days.all():
@@ -71,7 +72,7 @@ def train(
             data = data or Examples.empty(list(found.evidence), len(refs), SHORTLIST)
             listed = slice(len(found.penalties))
             data.evidence[count, listed] = np.stack(list(found.evidence.values()), axis=-1)
-            data.offsets[count, listed] = prior(found.evidence) + found.penalties
+            data.offsets[count, listed] = prior(found.evidence, note=notes) + found.penalties
             data.answers[count], data.weights[count] = found.answer, weight
             count += 1
         yield None
@@ -97,7 +98,9 @@ def example(table: Table, row: int, day: int, vectors: Vectors | None, number: i
     return Example.of(Evidence(alike, moment), int(table.place[row]))
 
 
-def chosen(table: Table, vectors: Vectors | None, today: int) -> tuple[Integers, Integers]:
+def chosen(
+    table: Table, vectors: Vectors | None, today: int, *, notes: bool
+) -> tuple[Integers, Integers]:
     """Return entries that could have been captures, the newest first, and the day of each."""
     fit = (
         table.leaf
@@ -114,12 +117,13 @@ def chosen(table: Table, vectors: Vectors | None, today: int) -> tuple[Integers,
     fit &= (table.since[table.place] < table.first) | (table.first == UNKNOWN)
     if vectors is not None:
         fit &= table.slots(vectors) != 0
-    if (fit & table.task).sum() >= _ENOUGH_TASKS:
-        fit &= table.task
+    if (of_the_kind := fit & (table.task != notes)).sum() >= _ENOUGH_OF_A_KIND:
+        fit = of_the_kind
     days = np.where(table.first <= today, table.first, UNKNOWN).astype(np.int64)
     if np.count_nonzero(days[fit]) >= _ENOUGH_DATED:
         fit &= days != UNKNOWN
     count = min(MOST_EXAMPLES, max(_FEWEST_OF_MANY, _COMPARISONS // max(table.size, 1)))
+    count = _MOST_NOTES if notes else count
     rows = np.random.default_rng(0).permutation(np.flatnonzero(fit))
     rows = rows[np.argsort(-days[rows], kind="stable")][:count]
     return rows, days[rows]
