@@ -163,7 +163,7 @@ def main() -> None:
     parser.add_argument("what", choices=["scores", "replay", "small"], nargs="?", default="scores")
     parser.add_argument("splits", type=Path, nargs="?")
     parser.add_argument("--model", default="", help="as ORG_AGENT_EMBEDDING_MODEL")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     measure = replay if options.what == "replay" else scores
     if options.what == "small":
         for tree in "memory/demo", "bench/requests/tree":
