@@ -21,9 +21,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from bench.embedding import embedded_search
 from bench.trees import corpus
 
-from org_agent.core.config import Config
 from org_agent.filing import Clues, Lesson, Ranker
 from org_agent.search.meaning import Meaning
 from org_agent.search.words import WordIndex
@@ -83,14 +83,7 @@ def captures(split: Path) -> list[Capture]:
 def embedded(split: Path, model: str) -> tuple[Store, Meaning]:
     store = Store(OrgSettings(directory=str(split / "tree")))
     DiskFeeder(store).load()
-    cache = Config.load().cache
-    assert cache
-    words, models = WordIndex(store), cache / "models"
-    meaning = Meaning(store, words, cache, model, models=models, notify=print, progress=max)
-    meaning.wait()
-    if model != "none" and meaning.index is None:
-        sys.exit("The embedding model did not load; --model none measures words alone.")
-    return store, meaning
+    return store, embedded_search(store, WordIndex(store), model)
 
 
 def scores(folder: Path, model: str) -> None:

@@ -21,8 +21,8 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from bench import trees
+from bench.embedding import embedded_search
 
-from org_agent.core.config import Config
 from org_agent.search.connections import destination, incoming, outgoing, unconnected
 from org_agent.search.content import entry_excerpt, passage
 from org_agent.search.meaning import Meaning
@@ -116,23 +116,8 @@ def load(tree: Path, model: str) -> tuple[Store, Meaning, Meaning]:
     """Return a tree's store, and the search of it with no embedding model and with one."""
     store = Store(OrgSettings(directory=str(tree)))
     DiskFeeder(store).load()
-    words, cache = WordIndex(store), Config.load().cache
-    without, full = (
-        Meaning(
-            store,
-            words,
-            cache,
-            name,
-            models=cache / "models",
-            notify=print,
-            progress=lambda *_: None,
-        )
-        for name in ("none", model)
-    )
-    full.wait()
-    if model != "none" and full.index is None:
-        sys.exit("The embedding model did not load; --model none measures words alone.")
-    return store, without, full
+    words = WordIndex(store)
+    return store, embedded_search(store, words, "none"), embedded_search(store, words, model)
 
 
 def methods(without: Meaning, full: Meaning) -> dict[str, Method]:

@@ -15,7 +15,6 @@ from pathlib import Path
 from statistics import median, quantiles
 from string import ascii_lowercase
 
-from org_agent.core.config import Config
 from org_agent.search.lookup import look_up
 from org_agent.search.meaning import Meaning
 from org_agent.search.passages import Marker
@@ -23,6 +22,7 @@ from org_agent.search.words import WordIndex
 from org_agent.store import DiskFeeder, Entry, OrgSettings, Store
 
 from . import report, trees
+from .embedding import embedded_search
 
 QUERIES = 400
 TYPED = 25
@@ -35,21 +35,10 @@ Search = Callable[[str], Sequence[Entry]]
 def opened(times: int, *, model: bool) -> Iterator[tuple[Meaning, list[Entry]]]:
     """The search of so many copies of the corpus, and the entries with three words in the title."""
     with trees.copies(times) as tree:
-        store, cache = Store(OrgSettings(directory=str(tree))), Config.load().cache
-        assert cache
+        store = Store(OrgSettings(directory=str(tree)))
         DiskFeeder(store).load()
-        meaning = Meaning(
-            store,
-            WordIndex(store),
-            cache if model else None,
-            "" if model else "none",
-            models=cache / "models",
-            notify=print,
-            progress=lambda *_: None,
-        )
+        meaning = embedded_search(store, WordIndex(store), "" if model else "none")
         meaning.words.update()
-        meaning.wait()
-        assert meaning.index or not model, "the embedding model did not load"
         documents = store.snapshot().user_documents
         first = sorted(name for name in documents if Path(name).parts[0] == "0")
         entries = (entry for name in first for entry in documents[name].entries)

@@ -55,6 +55,11 @@
                      (mapcar #'org-link-display-format (plist-get position :olp)))
                " › "))
 
+(defun org-agent-position-keyword (position)
+  "Return the TODO keyword of POSITION in its face and with a space, or nil."
+  (when-let* ((todo (plist-get position :todo)))
+    (concat (propertize todo 'face (if (plist-get position :done) 'org-done 'org-todo)) " ")))
+
 (defun org-agent-position-find (position)
   "Return where POSITION is in the current buffer."
   (org-with-wide-buffer

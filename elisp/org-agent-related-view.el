@@ -9,6 +9,7 @@
 
 (require 'cl-lib)
 (require 'org-agent-core)
+(require 'org-agent-position)
 
 (defun org-agent-related-view--title (entry width)
   "Return the title of ENTRY, a position, in at most WIDTH columns."
@@ -51,7 +52,7 @@
         (context (plist-get item :context))
         (in-title (and (plist-get item :heading) (eql (plist-get item :below) 0))))
     (org-agent-related-view--line
-     (concat (and todo (concat (propertize todo 'face (if (plist-get item :done) 'org-done 'org-todo)) " "))
+     (concat (org-agent-position-keyword item)
              (if in-title
                  (org-agent-related-view--context context (- width 3))
                (org-agent-related-view--title item (- (* 2 width) 12 (length todo)))))

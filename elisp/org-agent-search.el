@@ -63,9 +63,7 @@
   "Return the line by which HIT is chosen: its title, its passage and its place."
   (let* ((width (max 40 (- (window-width (minibuffer-window)) 3)))
          (room (- width (/ width 6)))
-         (todo (if-let* ((todo (plist-get hit :todo)))
-                   (concat (propertize todo 'face (if (plist-get hit :done) 'org-done 'org-todo)) " ")
-                 ""))
+         (todo (or (org-agent-position-keyword hit) ""))
          (title (org-agent-search--join (plist-get hit :marked_title)))
          ;; A passage that has none of the words gets only what the title leaves.
          (wanted (if (plist-get hit :passage_offset) 0 (string-width (concat todo title))))

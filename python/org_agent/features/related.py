@@ -10,7 +10,7 @@ from org_agent.search.meaning import Meaning
 from org_agent.search.mentions import Mention, Mentions, mentions, plain_title
 from org_agent.search.running_text import title_start
 from org_agent.store import Entry, Snapshot
-from org_agent.store.details import BRACKET_LINK, CODE, blanked, elements
+from org_agent.store.details import BRACKET_LINK, CODE, blanked, elements, links_as_shown
 from org_agent.store.links import read_links
 
 MOST_LINKS = 30
@@ -25,12 +25,8 @@ Kind = Literal["incoming", "outgoing", "like", "mentions"]
 
 def is_roam(entry: Entry, snapshot: Snapshot) -> bool:
     """Return whether the entry is in an org-roam note: a file with an ID, in org-roam's folder."""
-    settings = snapshot.settings
-    return bool(
-        settings.roam_directory
-        and entry.document.root.properties.get("ID")
-        and settings.path(entry.file).is_relative_to(settings.path(settings.roam_directory))
-    )
+    has_id = bool(entry.document.root.properties.get("ID"))
+    return has_id and snapshot.settings.is_in_roam_directory(entry.file)
 
 
 def _subjects(entry: Entry, snapshot: Snapshot) -> list[Entry]:
@@ -90,7 +86,7 @@ def _item(entry: Entry, place: Mention | None = None) -> dict[str, Any]:
         line = title_start(entry)
         rest = text[end : line + len(entry.title)]
     before, words, after = (
-        re.sub(r"\s+", " ", BRACKET_LINK.sub(lambda link: link[2] or link[1], part))
+        re.sub(r"\s+", " ", links_as_shown(part))
         for part in (text[line:start], text[start:end], rest)
     )
     context = [before.lstrip()[-_CONTEXT:], words[:_CONTEXT], after.rstrip()[:_CONTEXT]]

@@ -22,7 +22,8 @@ _READ_LENGTH = 40_000
 _BOOKKEEPING = re.compile(
     r"^[ \t]*(?::[\w+-]+:|#\+|CLOSED:|SCHEDULED:|DEADLINE:|CLOCK:|- State ).*", re.MULTILINE
 )
-_STAMP = re.compile(r"[\[<]\d{4}-\d\d-\d\d[^\]>\n]{0,60}[\]>]|\[\d*(?:%|/\d*)\]")
+STAMP = re.compile(r"[\[<]\d{4}-\d\d-\d\d[^\]>\n]{0,60}[\]>]")
+_STAMP_OR_COOKIE = re.compile(STAMP.pattern + r"|\[\d*(?:%|/\d*)\]")
 _ARMOUR = "-----BEGIN PGP MESSAGE-----"
 _DESCRIBED_LINK = re.compile(r"\[\[[^\[\]]*\]\[([^\[\]]*)\]\]")
 URL = re.compile(r"https?://(?:www\.)?([^\s/\[\]<>()\"]+)([^\s\[\]<>\"]*)")
@@ -45,7 +46,7 @@ def excerpt_of(text: str) -> str:
     """Return the start of a title and its body, on one line."""
     title, _, body = text[:_READ_LENGTH].partition(_ARMOUR)[0].strip().partition("\n")
     excerpt = f"{title} {_BOOKKEEPING.sub('', body)}"[: 4 * EXCERPT_LENGTH]
-    return " ".join(_STAMP.sub("", excerpt).split())[:EXCERPT_LENGTH]
+    return " ".join(_STAMP_OR_COOKIE.sub("", excerpt).split())[:EXCERPT_LENGTH]
 
 
 def entry_excerpt(entry: Entry) -> str:

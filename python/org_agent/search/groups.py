@@ -170,7 +170,7 @@ class Grouping:
         for entry in self._tree:
             self._size += 1
             name = "" if entry.level else f" {entry.file.rpartition('/')[2].partition('.')[0]}"
-            if not may_have(fold(entry.title + name).lower()) or not self._is_filed(entry):
+            if not may_have(fold(entry.title + name)) or not self._is_filed(entry):
                 continue
             words = subject_words(plain_title(self._title(entry) + name))
             for stem in stems.intersection(word.stem for word in words):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from org_agent.search.content import entry_excerpt
 from org_agent.search.folding import COMMON_WORDS, UNSPACED, words
 from org_agent.store import Entry, Snapshot
-from org_agent.store.details import BRACKET_LINK
+from org_agent.store.details import links_as_shown
 
 MOST_KEYWORDS = 16
 _SAMPLE = 1500
@@ -26,7 +26,7 @@ def terms(text: str) -> list[str]:
 
     In a script without spaces, those are the pairs of characters.
     """
-    found = words(BRACKET_LINK.sub(lambda link: link[2] or link[1], text))
+    found = words(links_as_shown(text))
     pairs = [a + b for a, b in pairwise(found) if UNSPACED.match(a) and UNSPACED.match(b)]
     return pairs + [it for it in found if it[1:] and not it.isdigit() and it not in COMMON_WORDS]
 

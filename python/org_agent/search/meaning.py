@@ -19,12 +19,13 @@ from org_agent.search.embedding import DEFAULT_MODEL, Embedder, NoRuntime
 from org_agent.search.embedding.cache import VectorCache
 from org_agent.search.embedding.index import EmbeddingIndex
 from org_agent.search.keywords import Keywords
+from org_agent.search.query import Fit, read_terms
 from org_agent.search.worker import Worker
 from org_agent.store.links import entry_keys
 from org_agent.store.settings import HOME
 
 if TYPE_CHECKING:
-    from org_agent.search.words import WordIndex
+    from org_agent.search.words import Visible, WordIndex
     from org_agent.store import Document, Entry, Snapshot, Store
 
 log = logging.getLogger(__name__)
@@ -42,8 +43,6 @@ _BY_TITLE = 0.5
 _SAME_FILE = 1.5
 _WHOLE_FILE, _BEST_OF_FILE = 0.7, 3
 _LINKED_TO = 0.3
-
-Visible = Callable[["Entry"], bool]
 
 
 class Meaning:
@@ -108,9 +107,9 @@ class Meaning:
         """
         depth = max(limit, _DEPTH)
         with self.ahead():
-            found = self.words.search(text, depth, visible)
+            hits = self.words.hits(read_terms(text), depth, visible)
             # An entry with every word counts twice, or vague likenesses would crowd it out.
-            by_words = [entry for entry, _ in found], [it for it, score in found if score > 0.5]
+            by_words = [it.entry for it in hits], [it.entry for it in hits if it.fit is Fit.EXACT]
             alike = self._by_meaning(excerpt_of(text), min(depth, _MOST_ALIKE), visible)
             return _fuse([*by_words, alike], limit)
 

@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from org_agent.search.content import STAMP
 from org_agent.search.folding import COMMON_WORDS
 from org_agent.search.running_text import running_text
 from org_agent.search.words import WordIndex
 from org_agent.store import Entry
-from org_agent.store.details import BRACKET_LINK
+from org_agent.store.details import links_as_shown
 from org_agent.store.syntax import without_cookies
 
 MOST_NAMES = 8
@@ -27,7 +28,6 @@ stuff summary task tasks things thoughts todo todos usage work"""
 _GENERIC = COMMON_WORDS | frozenset(_OUTLINE.split())
 
 _ALIAS = re.compile(r'"((?:[^"\\]|\\.)+)"|(\S+)')
-_STAMP = re.compile(r"[\[<]\d{4}-\d\d-\d\d[^\]>\n]{0,60}[\]>]")
 # A letter or digit of a script that puts spaces between its words, or an accent.
 _LETTER = r"(?:[^\W_\u0e00-\u0eff\u2e80-\u9fff]|[\u0300-\u036f\u0900-\u0dff])"
 _UNSPACED = r"[\u0e00-\u0eff\u2e80-\u9fff]"
@@ -55,9 +55,8 @@ class Mentions(NamedTuple):
 
 def plain_title(entry: Entry) -> str:
     """Return the entry's title with no link, timestamp or statistics cookie in it."""
-    title = BRACKET_LINK.sub(lambda link: link[2] or link[1], without_cookies(entry.title))
-    title = title.replace("\u200b", "")
-    return " ".join(_STAMP.sub("", title).split()) or re.sub(r"[][<>]", "", title)
+    title = links_as_shown(without_cookies(entry.title)).replace("\u200b", "")
+    return " ".join(STAMP.sub("", title).split()) or re.sub(r"[][<>]", "", title)
 
 
 def names(entry: Entry) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 
+from org_agent.search.content import STAMP
 from org_agent.store import Entry
 from org_agent.store.details import BRACKET_LINK, CODE, blanked
 from org_agent.store.syntax import split_tags
@@ -17,7 +18,8 @@ _OBJECT = re.compile(
             f"(?s:{BRACKET_LINK.pattern})",
             CODE.pattern,
             r"<[A-Za-z][-+\w]{0,30}:[^<>\n]{1,2000}>|\b[A-Za-z][-+\w]{0,30}:[^\s\[\]]+",
-            r"[\[<]\d{4}-\d\d-\d\d[^\]>\n]{0,60}[\]>]|\[(?:fn|cite[/\w]{0,30}):[^\]\n]{0,500}\]",
+            STAMP.pattern,
+            r"\[(?:fn|cite[/\w]{0,30}):[^\]\n]{0,500}\]",
             r"<<[^<>\n]{1,200}>>|\{\{\{.{1,500}?\}\}\}|@@.{1,500}?@@",
             r"\b(?:src|call)_[^\s\[{(]{1,80}(?:\[[^\]\n]{0,500}\])?[{(].{0,500}?[})]",
             r"\\[(\[].{1,500}?\\[)\]]|(?<!\w)\$[^\s$](?:[^$\n]{0,200}[^\s$])?\$(?!\w)",

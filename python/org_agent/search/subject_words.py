@@ -80,6 +80,6 @@ def people(plain: str) -> list[str]:
 @lru_cache(maxsize=1 << 14)
 def _stem(word: str) -> str:
     """Return the stem, or nothing for a word that names no subject."""
-    folded = fold(word).lower().replace(" ", "")
+    folded = fold(word).replace(" ", "")
     forms = {folded, *(folded.removesuffix(ending) for ending in ("s", "ed", "ing"))}
     return "" if folded[:1].isdigit() or forms & _NO_SUBJECT else _ENDING.sub("", folded)

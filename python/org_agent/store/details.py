@@ -91,6 +91,11 @@ class Cookie(NamedTuple):
     total: int
 
 
+def links_as_shown(text: str) -> str:
+    """Return the text with each bracket link as its description, or else its address."""
+    return BRACKET_LINK.sub(lambda link: link[2] or link[1], text)
+
+
 def blanked(text: str, pattern: re.Pattern[str]) -> str:
     """Return `text` with filler for each match, so that all else keeps its place."""
     return pattern.sub(lambda found: "\0" * len(found[0]), text)

@@ -182,6 +182,10 @@ class OrgSettings(Dialect):
     def path(self, name: str) -> Path:
         return Path(self._path(name))
 
+    def is_in_roam_directory(self, name: str) -> bool:
+        folder = self.roam_directory
+        return bool(folder and self.path(name).is_relative_to(self.path(folder)))
+
     def name(self, path: str | os.PathLike[str]) -> str:
         """Return the name of the file at the absolute `path`."""
         path = posixpath.normpath(path)

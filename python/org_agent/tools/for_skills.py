@@ -4,7 +4,6 @@ import json
 import logging
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from org_agent.core.editor import EditorError
 from org_agent.gate.decide import Author
@@ -12,7 +11,7 @@ from org_agent.llm.request import ToolCall, ToolResult, ToolSpec
 from org_agent.loop.kernel import Kernel
 from org_agent.tools.context import Caller, Context
 from org_agent.tools.table import TOOLS
-from org_agent.tools.tool import Tool, ToolError
+from org_agent.tools.tool import Tool, ToolError, read_arguments
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +37,7 @@ class ToolsForSkills:
         caller = Caller(_READER, public=public, page_characters=characters)
         try:
             context = Context(self.kernel, caller, self._tools)
-            result = self._tools[call.name].run(context, _arguments(call))
+            result = self._tools[call.name].run(context, read_arguments(call.arguments))
         except ToolError as error:
             result = {"error": str(error)}
         except Exception as error:
@@ -47,10 +46,3 @@ class ToolsForSkills:
             result = {"error": f"{call.name} failed through no fault of yours"}
         text = json.dumps(result, ensure_ascii=False)
         return ToolResult(call.id, call.name, text, "error" in result)
-
-
-def _arguments(call: ToolCall) -> Any:
-    try:
-        return json.loads(call.arguments.strip() or "{}")
-    except (ValueError, RecursionError) as error:
-        raise ToolError(f"the arguments are not JSON: {error}") from None

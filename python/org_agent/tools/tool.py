@@ -22,6 +22,14 @@ class ToolError(Exception):
     """A call cannot be answered. The text says why, and how to mend it."""
 
 
+def read_arguments(text: str) -> Any:
+    """Return the arguments of a model's call, where no text means none; or raise ToolError."""
+    try:
+        return json.loads(text.strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        raise ToolError(f"the arguments are not JSON: {error}") from None
+
+
 class Input(BaseModel):
     """What a tool takes. An unknown field is an error."""
 

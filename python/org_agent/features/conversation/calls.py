@@ -18,6 +18,7 @@ from org_agent.loop.kernel import Kernel
 from org_agent.store import Entry
 from org_agent.tools import TOOLS, Caller, ToolError
 from org_agent.tools.context import Context
+from org_agent.tools.tool import read_arguments
 
 # How much of a call's arguments and result the user can unfold. The model has it whole.
 _MOST_SHOWN = 20_000
@@ -53,9 +54,9 @@ class Calls:
         """Run the call, and add it to the turn, with any plan that it has made."""
         turn, name = self._turn, call.name[:60]
         try:
-            arguments = json.loads(call.arguments.strip() or "{}")
-        except (ValueError, RecursionError) as error:
-            arguments = ToolError(f"the arguments are not JSON: {error}")
+            arguments = read_arguments(call.arguments)
+        except ToolError as error:
+            arguments = error
         start = f"{name} {_gist(arguments)}".strip()
         item = {"kind": "call", "tool": name, "line": start, "arguments": _cut(call.arguments)}
         index = turn.add(item | {"result": None, "error": False})

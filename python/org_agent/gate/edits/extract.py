@@ -110,7 +110,7 @@ def _address(name: str, identifier: str) -> str:
 
 def _plain_title(node: Node) -> str:
     """Return the node's title as words alone, which can also be the description of a link."""
-    title = details.BRACKET_LINK.sub(lambda it: it[2] or it[1], without_cookies(node.title))
+    title = details.links_as_shown(without_cookies(node.title))
     title = re.sub(r"\[fn:[^\]]*\]|<{2,}|>{2,}", "", title)
     title = _ACTIVE.sub(lambda it: re.sub("[<>]", "", it[0]), title)
     title = re.sub(r"(?<=\])(?=\]|$)|(?<=\[)(?=\[)", escaping.ESCAPE, title.strip())

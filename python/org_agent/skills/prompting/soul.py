@@ -60,7 +60,7 @@ def guidance(renderer: EntryRenderer, question: str) -> tuple[list[str], list[st
 
 
 def _stems(text: str) -> set[str]:
-    return {word[:5] for word in _WORD.findall(fold(text).lower()) if word not in COMMON_WORDS}
+    return {word[:5] for word in _WORD.findall(fold(text)) if word not in COMMON_WORDS}
 
 
 def _closest(lessons: list[Entry], question: str) -> list[Entry]:

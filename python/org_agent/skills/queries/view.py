@@ -107,9 +107,8 @@ class OrgView(Exposed):
 
     def is_roam(self, entry: EntryView) -> bool:
         """Return whether the entry is in an org-roam note: a file with an ID in its folder."""
-        folder, document = self._settings.roam_directory, entry_of(entry).document
-        inside = folder and self._settings.path(document.name).is_relative_to(folder)
-        return bool(inside and document.root.id)
+        document = entry_of(entry).document
+        return self._settings.is_in_roam_directory(document.name) and bool(document.root.id)
 
     def find(self, target: dict[str, Any] | EntryView) -> EntryView | None:
         if isinstance(target, EntryView):
